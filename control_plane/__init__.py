@@ -1,0 +1,1 @@
+"""The gate itself: checks, requests, sandboxes, evidence, and the ways to reach them."""

@@ -1,0 +1,1 @@
+"""The policy in `config.toml`, one module per group of sections."""

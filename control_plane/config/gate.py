@@ -1,0 +1,46 @@
+"""The sections that govern proposals and the server."""
+
+from pydantic import HttpUrl, PositiveFloat, PositiveInt
+
+from control_plane.config.section import MIB, Section
+
+
+class DiffConfig(Section):
+    max_bytes: PositiveInt = 3 * MIB
+    """The largest diff."""
+    max_files: PositiveInt = 5000
+    """The most files in one diff."""
+    max_inflated_bytes: PositiveInt = 64 * MIB
+    """The most that a diff's binary sections and copies may grow to."""
+
+
+class PolicyConfig(Section):
+    protected: list[str] = []
+    """More globs that no diff may touch. Case is ignored, and `*` also matches `/`."""
+    flagged: list[str] = []
+    """More globs to flag to the approver."""
+
+
+class RequestsConfig(Section):
+    max_pending_per_agent: PositiveInt = 200
+    """The most undecided requests that one token may have."""
+    expire_hours: PositiveFloat = 24
+    """How long a request waits for a decision."""
+    max_document_bytes: PositiveInt = 8 * MIB
+    """The largest spec, launcher or review."""
+    max_bundle_bytes: PositiveInt = 65536
+    """The largest evidence bundle, as canonical JSON."""
+
+
+class ServerConfig(Section):
+    allowed_hosts: list[str] = []
+    """Host names that the server answers to, besides loopback, `--host` and that of `url`."""
+    url: HttpUrl | None = None
+    """The address at which people reach the console, for links. Unset: the listening address."""
+    public_root: str | None = None
+    """The folder to publish into. Unset: `public` in the state folder."""
+
+
+class WebhookConfig(Section):
+    url: HttpUrl | None = None
+    """Gets a JSON POST when a request waits or lands."""

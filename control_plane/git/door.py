@@ -1,0 +1,146 @@
+"""The one module that runs git, always in an environment that we chose."""
+
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import git
+
+from control_plane.errors import GateError
+from control_plane.text import decode, one_line
+
+_SETTINGS = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    "core.attributesFile": os.devnull,
+    "core.excludesFile": os.devnull,
+    "core.warnAmbiguousRefs": "false",
+    "core.quotePath": "false",
+    "gc.auto": "0",
+    "protocol.allow": "never",
+    "safe.directory": "*",  # The check guards against a repository's commands, and we run none.
+}
+_ENVIRONMENT = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_GRAFT_FILE": f"{os.devnull}/none",
+    "GIT_ALLOW_PROTOCOL": "none",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+}
+
+
+class GitError(GateError):
+    def __init__(self, command: str, stderr: str) -> None:
+        super().__init__(
+            f"git {command} failed: {one_line(stderr.strip()[:500])}",
+            "Check the disk's free space and the repository's permissions, then run `uni-gate doctor`.",
+        )
+
+
+class Completed(NamedTuple):
+    status: int
+    stdout: bytes
+    stderr: str
+
+
+class Git:
+    """Git, fixed to one folder and one environment. Safe to share between threads."""
+
+    def __init__(
+        self, folder: Path, environment: Mapping[str, str], settings: Mapping[str, str] | None = None
+    ) -> None:
+        # GitPython hands the whole process environment to git, so this is the only place to clean it.
+        for name in [name for name in os.environ if name.startswith("GIT_")]:
+            os.environ.pop(name, None)
+        config = _SETTINGS | dict(settings or {})
+        self._git: Any = git.Git(folder)
+        self._git.update_environment(**(_ENVIRONMENT | dict(environment)), GIT_CONFIG_COUNT=str(len(config)))
+        for number, (key, value) in enumerate(config.items()):
+            self._git.update_environment(
+                **{f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+            )
+        self._batch_lock = threading.Lock()
+
+    def attempt(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> Completed:
+        with _as_file(stdin) as source:
+            status, stdout, stderr = self._git.execute(
+                ["git", *args],
+                istream=source,
+                env=env,
+                with_extended_output=True,
+                with_exceptions=False,
+                stdout_as_string=False,
+                strip_newline_in_stdout=False,
+            )
+        return Completed(status, stdout, stderr)
+
+    def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        done = self.attempt(*args, stdin=stdin, env=env)
+        if done.status:
+            raise GitError(args[0], done.stderr)
+        return done.stdout
+
+    def line(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return decode(self.run(*args, stdin=stdin, env=env)).removesuffix("\n")
+
+    def stream(self, *args: str, stdin: bytes = b"") -> Iterator[bytes]:
+        """Output in pieces, for what may not fit in memory."""
+        with _as_file(stdin) as source:
+            running = self._git.execute(["git", *args], istream=source, as_process=True)
+        with running.proc as process:
+            yield from iter(lambda: process.stdout.read(1 << 20), b"")
+            stderr = process.stderr.read()
+        if process.returncode:
+            raise GitError(args[0], decode(stderr))
+
+    def header(self, name: str) -> tuple[str, str, int] | None:
+        """The id, kind and size of what `name` points at now, from a git that stays running."""
+        found = self._ask_batch(self._git.get_object_header, name)
+        return found and (decode(found[0]), decode(found[1]), found[2])
+
+    def read(self, oid: str) -> bytes:
+        found = self._ask_batch(self._git.get_object_data, oid)
+        if found is None:
+            raise GateError(
+                f"The repository lacks object {oid}.",
+                "Fetch it (a partial clone needs `git fetch --refetch --no-filter`), or run `git fsck`.",
+            )
+        content: bytes = found[3]
+        return content
+
+    def _ask_batch(self, ask: Any, name: str) -> Any:
+        if "\n" in name:
+            return None
+        with self._batch_lock:
+            for _ in range(2):
+                try:
+                    return ask(name)
+                except (ValueError, OSError) as error:
+                    if f"{name} missing" in str(error):
+                        return None
+                    # The process died, as it does when Ctrl-C reaches the whole group.
+                    self._git.clear_cache()
+                    failure = error
+            raise GitError("cat-file", str(failure))
+
+    def version(self) -> tuple[int, ...]:
+        return tuple(self._git.version_info)
+
+    def close(self) -> None:
+        with self._batch_lock:
+            self._git.clear_cache()
+
+
+@contextmanager
+def _as_file(data: bytes) -> Iterator[IO[bytes]]:
+    with os.fdopen(os.memfd_create("git-stdin"), "w+b") as file:
+        file.write(data)
+        file.seek(0)
+        yield file

@@ -1,0 +1,106 @@
+"""Git's object and pack formats, as pure functions, so that a landing is whole before git sees it."""
+
+import hashlib
+import struct
+import zlib
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from control_plane.text import decode, encode
+
+Kind = Literal["commit", "tree", "blob", "tag"]
+FILE, EXECUTABLE, LINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "160000", "40000"
+_PACK_TYPES = {"commit": 1, "tree": 2, "blob": 3, "tag": 4}
+
+
+class GitObject(NamedTuple):
+    oid: str
+    kind: Kind
+    data: bytes
+
+
+class Entry(NamedTuple):
+    mode: str
+    oid: str
+
+    @property
+    def is_regular_file(self) -> bool:
+        return self.mode.startswith("100")
+
+
+def make_object(algorithm: str, kind: Kind, data: bytes) -> GitObject:
+    digest = hashlib.new(algorithm, f"{kind} {len(data)}\0".encode())
+    digest.update(data)
+    return GitObject(digest.hexdigest(), kind, data)
+
+
+def make_tree(algorithm: str, entries: Mapping[str, Entry]) -> GitObject:
+    def git_order(name: str) -> bytes:
+        return encode(f"{name}/" if entries[name].mode == FOLDER else name)
+
+    rows = (
+        encode(f"{entries[name].mode} {name}\0") + bytes.fromhex(entries[name].oid)
+        for name in sorted(entries, key=git_order)
+    )
+    return make_object(algorithm, "tree", b"".join(rows))
+
+
+def parse_tree(algorithm: str, data: bytes) -> dict[str, Entry]:
+    width = hashlib.new(algorithm).digest_size
+    entries, start = {}, 0
+    while start < len(data):
+        end = data.index(0, start)
+        mode, _, name = decode(data[start:end]).partition(" ")
+        start = end + 1 + width
+        entries[name] = Entry(mode.lstrip("0"), data[end + 1 : start].hex())
+    return entries
+
+
+def make_commit(algorithm: str, tree: str, parent: str | None, message: str, when: datetime) -> GitObject:
+    parents = f"parent {parent}\n" if parent else ""
+    text = f"tree {tree}\n{parents}author {_identity(when)}\ncommitter {_identity(when)}\n\n{message}"
+    return make_object(algorithm, "commit", encode(text))
+
+
+def make_tag(algorithm: str, name: str, commit: str, message: str, when: datetime) -> GitObject:
+    text = f"object {commit}\ntype commit\ntag {name}\ntagger {_identity(when)}\n\n{message}"
+    return make_object(algorithm, "tag", encode(text))
+
+
+def _identity(when: datetime) -> str:
+    return f"uni-gate <uni-gate@localhost> {int(when.timestamp())} +0000"
+
+
+def header_values(data: bytes, name: str) -> list[str]:
+    """The values of one header of a commit or a tag, such as its parents."""
+    lines = decode(data).partition("\n\n")[0].split("\n")
+    return [line.removeprefix(f"{name} ") for line in lines if line.startswith(f"{name} ")]
+
+
+def make_pack(algorithm: str, objects: Iterable[GitObject]) -> bytes:
+    unique = {item.oid: item for item in objects}
+    parts = [b"PACK", struct.pack(">II", 2, len(unique))]
+    for item in unique.values():
+        head, size = bytearray([_PACK_TYPES[item.kind] << 4 | len(item.data) & 15]), len(item.data) >> 4
+        while size:
+            head[-1] |= 128
+            head.append(size & 127)
+            size >>= 7
+        parts += [bytes(head), zlib.compress(item.data, 1)]
+    return _sealed(algorithm, b"".join(parts))
+
+
+def join_packs(algorithm: str, *packs: bytes) -> bytes:
+    """One pack from several of `make_pack`'s, which hold no deltas and so can be laid end to end."""
+    width = hashlib.new(algorithm).digest_size
+    head = b"PACK" + struct.pack(">II", 2, sum(map(pack_count, packs)))
+    return _sealed(algorithm, head + b"".join(pack[12:-width] for pack in packs))
+
+
+def pack_count(pack: bytes) -> int:
+    return int.from_bytes(pack[8:12])
+
+
+def _sealed(algorithm: str, body: bytes) -> bytes:
+    return body + hashlib.new(algorithm, body).digest()

@@ -1,0 +1,1 @@
+"""Single-use sandboxes behind one interface."""

@@ -1,0 +1,49 @@
+"""What the rest of the control plane knows about sandboxes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+Stream = Literal["stdout", "stderr"]
+Limit = Literal["time", "memory", "output"]
+OnOutput = Callable[[Stream, bytes], None]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Apply `diff` to `base_tree`, which must give `tree`, and run `command` there."""
+
+    base_tree: str
+    diff: bytes  # Empty to run on the base itself.
+    paths: Sequence[str]  # Every path that the diff names, old and new.
+    tree: str
+    command: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    """What happened in one sandbox."""
+
+    tree: str  # As the worker derived it from real files.
+    files: Mapping[str, str | None]  # SHA-256 for each of the job's paths; None if it is gone.
+    exit_code: int | None  # From the runtime; 128 + N after signal N; None if the launcher never started.
+    not_started: str | None  # Why the launcher could not be started.
+    limit_passed: Limit | None
+    stdout: bytes
+    stderr: bytes
+    seconds: float
+    sandbox: Mapping[str, str]  # `kind`, and the image's digest or the runtime's version. Public.
+    limits: Mapping[str, int | float | str]  # Only those that were enforced. Public.
+
+
+class Sandboxes(Protocol):
+    """A supply of single-use sandboxes. Safe to share between threads."""
+
+    def prepare(self, base_tree: str) -> None:
+        """Hint that a job on this base may come. Returns at once and never raises."""
+
+    def run(self, job: Job, on_output: OnOutput | None = None) -> Run:
+        """Block until the launcher is done. Raises SandboxFault when there is no true result."""
+
+    def close(self) -> None:
+        """Stop every sandbox, running ones too, whose `run` then raises SandboxFault."""

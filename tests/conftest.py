@@ -1,0 +1,55 @@
+"""Decides which tests this machine can run, and says which it left out."""
+
+import os
+import shutil
+from collections import Counter
+from contextlib import closing
+from functools import cache
+
+import docker
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+IN_CI = bool(os.environ.get("CI"))
+LEFT_OUT = "left out: "
+
+
+@cache
+def engine_answers():
+    try:
+        with closing(docker.from_env(timeout=10)) as client:
+            return client.ping()
+    except docker.errors.DockerException:
+        return False
+
+
+def missing_for(item):
+    if item.get_closest_marker("docker") and not engine_answers():
+        return "a Docker engine"
+    if item.get_closest_marker("kubernetes") and not os.environ.get("UNI_TEST_KUBECONFIG"):
+        return "a Kubernetes cluster (UNI_TEST_KUBECONFIG)"
+    programs = [name for marker in item.iter_markers("needs") for name in marker.args]
+    return next((name for name in programs if not shutil.which(name)), None)
+
+
+def pytest_runtest_setup(item):
+    if missing := missing_for(item):
+        if IN_CI:
+            pytest.fail(f"CI must provide {missing}", pytrace=False)
+        pytest.skip(f"{LEFT_OUT}needs {missing}")
+    if item.get_closest_marker("slow") and not (IN_CI or os.environ.get("UNI_TEST_SLOW")):
+        pytest.skip(f"{LEFT_OUT}slow, so it runs only in `make test-all`")
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", [])
+    counts = Counter((report.longrepr[2].split(LEFT_OUT)[-1], report.location[0]) for report in skipped)
+    if counts:
+        terminalreporter.section("tests left out")
+    for (why, file), count in sorted(counts.items()):
+        terminalreporter.line(f"{count:4} in {file}: {why}")
