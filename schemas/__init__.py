@@ -1,0 +1,1 @@
+"""The formats that the control plane, the public server and their clients agree on."""
