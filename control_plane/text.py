@@ -1,5 +1,6 @@
 """Making other people's text safe to show: it stays text, and nothing in it stays hidden."""
 
+import hashlib
 import json
 import re
 
@@ -56,3 +57,12 @@ def code_span(text: str) -> str:
 
 def canonical_json(value: object) -> str:
     return json.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def same_but_for_line_endings(first: bytes, second: bytes) -> bool:
+    """A checkout may turn LF into CRLF, and that is no edit."""
+    return first.replace(b"\r\n", b"\n") == second.replace(b"\r\n", b"\n")

@@ -57,9 +57,9 @@ def parse_tree(algorithm: str, data: bytes) -> dict[str, Entry]:
     return entries
 
 
-def make_commit(algorithm: str, tree: str, parent: str | None, message: str, when: datetime) -> GitObject:
-    parents = f"parent {parent}\n" if parent else ""
-    text = f"tree {tree}\n{parents}author {_identity(when)}\ncommitter {_identity(when)}\n\n{message}"
+def make_commit(algorithm: str, tree: str, parents: Iterable[str], message: str, when: datetime) -> GitObject:
+    ancestry = "".join(f"parent {parent}\n" for parent in parents)
+    text = f"tree {tree}\n{ancestry}author {_identity(when)}\ncommitter {_identity(when)}\n\n{message}"
     return make_object(algorithm, "commit", encode(text))
 
 
@@ -76,6 +76,10 @@ def header_values(data: bytes, name: str) -> list[str]:
     """The values of one header of a commit or a tag, such as its parents."""
     lines = decode(data).partition("\n\n")[0].split("\n")
     return [line.removeprefix(f"{name} ") for line in lines if line.startswith(f"{name} ")]
+
+
+def message_of(data: bytes) -> str:
+    return decode(data).partition("\n\n")[2]
 
 
 def make_pack(algorithm: str, objects: Iterable[GitObject]) -> bytes:

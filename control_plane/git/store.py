@@ -17,7 +17,7 @@ class ObjectStore:
     def __init__(self, git_dir: Path, objects: Path, algorithm: str, index: Path | None = None) -> None:
         self.algorithm = algorithm
         self._git_dir = git_dir
-        self._objects = objects
+        self.objects = objects
         environment = {"GIT_DIR": str(git_dir), "GIT_OBJECT_DIRECTORY": str(objects)}
         self.git = Git(git_dir, environment | ({"GIT_INDEX_FILE": str(index)} if index else {}))
         self.entries = lru_cache(maxsize=512)(self._entries)
@@ -48,13 +48,21 @@ class ObjectStore:
             entry = self.entries(entry.oid).get(name) if entry and entry.mode == FOLDER else None
         return entry
 
+    def file_at(self, tree: str, path: str) -> bytes | None:
+        entry = self.entry_at(tree, path)
+        return self.read(entry.oid) if entry and entry.is_regular_file else None
+
+    def changed_paths(self, old_tree: str, new_tree: str) -> list[str]:
+        names = self.git.line("diff-tree", "-r", "-z", "--name-only", "--no-renames", old_tree, new_tree)
+        return names.split("\0")[:-1]
+
     @contextmanager
     def quarantine(self, pack: bytes | None = None) -> Iterator["ObjectStore"]:
         """A store with an empty index, whose new objects (and `pack`) never reach the repository."""
         with tempfile.TemporaryDirectory(dir=self._git_dir) as folder:
             objects = Path(folder, "objects")
             (objects / "info").mkdir(parents=True)
-            (objects / "info/alternates").write_bytes(encode(f"{self._objects}\n"))
+            (objects / "info/alternates").write_bytes(encode(f"{self.objects}\n"))
             store = ObjectStore(self._git_dir, objects, self.algorithm, Path(folder, "index"))
             try:
                 if pack:
