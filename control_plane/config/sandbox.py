@@ -1,15 +1,18 @@
 """The sections that govern sandboxes and launchers."""
 
 import os
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from control_plane.config.section import Section
 
 SandboxKind = Literal["bwrap", "docker", "kubernetes"]
 Command = Annotated[list[str], Field(min_length=1)]
+VariableName = Annotated[str, Field(pattern=r"^[^=\x00]+$")]
+VariableValue = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+_RESERVED = ("/work/.git", "/proc", "/dev", "/sys")
 
 
 class SandboxConfig(Section):
@@ -21,6 +24,10 @@ class SandboxConfig(Section):
     """What `init` builds `image` from, if that is missing."""
     parallel: PositiveInt = Field(default_factory=lambda: len(os.sched_getaffinity(0)))
     """How many landings run at once. The default is the number of cores."""
+    spares: NonNegativeInt = 2
+    """How many sandboxes the server starts ahead of their approval. Each is still used once."""
+    idle_seconds: PositiveFloat = 600
+    """How long a spare sandbox waits for a job before it is removed."""
 
 
 class Folder(Section):
@@ -28,6 +35,16 @@ class Folder(Section):
     """A folder on the host, absolute or relative to the repository."""
     target: str
     """Where the launcher sees it, absolute or relative to the tree's root."""
+
+    @field_validator("target")
+    @classmethod
+    def _names_a_free_place(cls, target: str) -> str:
+        path = PurePosixPath("/work", target)
+        if ".." in path.parts or "\0" in target or "\n" in target:
+            raise ValueError("a target may not hold `..` or a line break")
+        if str(path) in ("/", "/work", "/tmp") or any(map(path.is_relative_to, _RESERVED)):
+            raise ValueError(f"{path} belongs to the sandbox; choose another folder")
+        return target
 
 
 class LauncherConfig(Section):
@@ -38,13 +55,13 @@ class LauncherConfig(Section):
     processes: PositiveInt = 512
     """Processes and threads."""
     disk_mib: PositiveInt = 2048
-    """Scratch disk."""
+    """Scratch disk: all that the launcher writes, and its `copies`."""
     output_mib: PositiveInt = 16
     """Stdout and stderr together."""
     commands: dict[str, Command] = {}
     """Glob to command, such as `"*.rb" = ["ruby"]`. Tried before the defaults; the path is appended."""
-    env: dict[str, str] = {}
-    """Environment variables for launchers."""
+    env: dict[VariableName, VariableValue] = {}
+    """Environment variables for launchers. `$PATH` in a `PATH` stands for the sandbox's own."""
     read_only: list[Folder] = []
     """Folders that launchers may read, each `{source, target}`."""
     copies: list[Folder] = []

@@ -1,0 +1,119 @@
+"""The bubblewrap command line.
+
+There are two bubblewraps. The outer one mounts a tmpfs of limited size, and gathers folders that the
+sandbox's user could not reach on the host. The inner one, which is never root, builds the sandbox from those.
+"""
+
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from control_plane.sandboxes.folders import Mount
+from sandbox_worker.messages import WORK
+
+# Whom a root server's sandboxes run as on the host. Debian and systemd both leave this id unassigned.
+HOST_USER = 65521
+_USER = 1000
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")
+_ETC = ("alternatives", "fonts", "java*", "ld.so.cache", "localtime", "mime.types", "os-release")
+_ETC += ("protocols", "services", "ssl/certs", "ssl/openssl.cnf")
+WRITTEN_FILES = {
+    "/etc/passwd": f"launcher:x:{_USER}:{_USER}::/tmp/home:/bin/sh\n",
+    "/etc/group": f"launcher:x:{_USER}:\n",
+    "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+}
+
+
+class System(NamedTuple):
+    """The host's toolchain."""
+
+    folders: list[Mount]
+    links: dict[str, str]
+    path: str
+
+
+class Layout(NamedTuple):
+    mounts: Sequence[Mount]
+    masks: Sequence[str]
+    disk_bytes: int
+    snapshot: Path | None
+    writes_snapshot: bool
+
+
+def find_system() -> System:
+    top = [Path("/", name) for name in _SYSTEM]
+    links = {str(path): str(path.readlink()) for path in top if path.is_symlink()}
+    found = [path for path in top if str(path) not in links]
+    found += [path for pattern in _ETC for path in Path("/etc").glob(pattern)]
+    path = SYSTEM_PATH
+    python = shutil.which("python3", path=path)
+    if not (python and Path(python).resolve().is_relative_to("/usr")):
+        found.append(Path(sys.base_prefix))
+        path = f"{sys.base_prefix}/bin:{path}"
+    return System([Mount(each.resolve(), str(each)) for each in found if each.exists()], links, path)
+
+
+def outer_arguments(system: System, layout: Layout, bwrap: str) -> list[str]:
+    """Up to the inner bubblewrap's name."""
+    words = [bwrap, "--unshare-pid", "--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev"]
+    # The kernel gives the inner one a /proc only while one without covered parts is in sight.
+    words += ["--bind", "/proc", "/whole-proc", "--dir", "/tmp", "--ro-bind", bwrap, "/bwrap"]
+    words += _links(system) + _read_only(system.folders)
+    words += ["--perms", "0777", "--size", str(layout.disk_bytes), "--tmpfs", "/scratch"]
+    for name in ("tmp", "shm"):
+        words += ["--perms", "1777", "--dir", f"/scratch/{name}"]
+    for name in ("work", "overlay"):
+        words += ["--perms", "0777", "--dir", f"/scratch/{name}"]
+    words += _read_only([Mount(each.source, f"/given/{n}") for n, each in enumerate(layout.mounts)])
+    if layout.snapshot:
+        words += ["--bind" if layout.writes_snapshot else "--ro-bind", str(layout.snapshot), "/snapshot"]
+    if os.geteuid() == 0:
+        words += ["--cap-drop", "ALL", "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
+        words += [
+            "setpriv",
+            f"--reuid={HOST_USER}",
+            f"--regid={HOST_USER}",
+            "--clear-groups",
+            "--inh-caps=-all",
+        ]
+    return [*words, "/bwrap"]
+
+
+def inner_arguments(system: System, layout: Layout, files: dict[str, int], seccomp: int) -> list[str]:
+    """Up to the worker's command. `files` and `seccomp` are open descriptors."""
+    words = ["--unshare-all", "--unshare-user", "--uid", str(_USER), "--gid", str(_USER), "--cap-drop", "ALL"]
+    words += ["--hostname", "sandbox", "--die-with-parent", "--new-session", "--seccomp", str(seccomp)]
+    words += ["--proc", "/proc", "--dev", "/dev", "--bind", "/scratch/shm", "/dev/shm"]
+    words += ["--bind", "/scratch/tmp", "/tmp", *_links(system)]
+    words += _read_only([Mount(Path(each.target), each.target) for each in system.folders])
+    for path, descriptor in files.items():
+        words += ["--file", str(descriptor), path]
+    if layout.snapshot and not layout.writes_snapshot:
+        words += ["--overlay-src", "/snapshot", "--overlay", "/scratch/work", "/scratch/overlay", WORK]
+    else:
+        words += ["--bind", "/snapshot" if layout.snapshot else "/scratch/work", WORK]
+    given = [Mount(Path(f"/given/{n}"), each.target) for n, each in enumerate(layout.mounts)]
+    # Outermost first, since a configured folder may lie inside the hidden checkout.
+    layers = [(mask, ["--tmpfs", mask]) for mask in layout.masks]
+    layers += [(mount.target, _read_only([mount])) for mount in given]
+    words += [word for _, layer in sorted(layers) for word in layer]
+    for place in (*layout.masks, "/dev", "/"):
+        words += ["--remount-ro", place]
+    return [*words, "--chdir", WORK, "--"]
+
+
+def _links(system: System) -> list[str]:
+    return [word for path, target in system.links.items() for word in ("--symlink", target, path)]
+
+
+def _read_only(mounts: Sequence[Mount]) -> list[str]:
+    # Left to itself, bubblewrap would make the parents private to the outer user.
+    return [
+        word
+        for source, target in mounts
+        for word in ("--dir", str(Path(target).parent), "--ro-bind", str(source), target)
+    ]

@@ -1,0 +1,56 @@
+"""From the config to a supply of sandboxes. Each kind is imported only when it is used."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from control_plane.config.load import Config
+from control_plane.config.sandbox import SandboxKind
+from control_plane.errors import GateError
+from control_plane.git.repository import Repository
+from control_plane.sandboxes.differences import Differences
+from control_plane.sandboxes.folders import Folders
+from control_plane.sandboxes.interface import Sandboxes
+from control_plane.sandboxes.runtime import Runtime, SnapshotRuntime
+from control_plane.sandboxes.snapshots import Snapshots
+from control_plane.sandboxes.spares import EagerSupply
+from control_plane.sandboxes.supply import Supply
+
+
+def open_sandboxes(
+    config: Config, repository: Repository, *, owner: str, cache: Path | None, hidden: Sequence[Path] = ()
+) -> Sandboxes:
+    """With a `cache` folder, sweep the owner's leftovers, keep a snapshot and start sandboxes early.
+
+    No launcher sees the checkout, the cache or the `hidden` folders, such as the state folder.
+    """
+    folders = Folders(config.launcher, repository, [*hidden, *([cache] if cache else [])])
+    runtime = _runtime(config, folders, owner, cache)
+    differences = Differences(repository.store)
+    if cache is None:
+        return Supply(runtime, config.launcher, folders, differences)
+    snapshots = Snapshots(runtime, differences) if isinstance(runtime, SnapshotRuntime) else None
+    return EagerSupply(runtime, config, folders, differences, snapshots)
+
+
+def _runtime(config: Config, folders: Folders, owner: str, cache: Path | None) -> Runtime:
+    from control_plane.sandboxes.bwrap import Bubblewrap
+
+    return Bubblewrap(config.launcher, folders, cache)
+
+
+def pick_sandbox() -> SandboxKind:
+    return "bwrap"
+
+
+def set_up(config: Config, say: Callable[[str], None]) -> None:
+    """Make the chosen kind usable, or raise a GateError that says how to."""
+    from control_plane.sandboxes import bwrap_host
+
+    bwrap_host.check()
+
+
+def advice(config: Config) -> list[str]:
+    """What works here, but less well than it could."""
+    from control_plane.sandboxes import bwrap_host
+
+    return bwrap_host.advice()

@@ -1,0 +1,37 @@
+"""What a sandbox must learn and forget to get from one tree to another."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from control_plane.git.store import ObjectStore
+
+
+class Difference(NamedTuple):
+    new: bytes  # One object id a line.
+    forget: list[str]
+
+    @property
+    def objects(self) -> int:
+        return self.new.count(b"\n") + len(self.forget)
+
+
+class Differences:
+    def __init__(self, store: ObjectStore) -> None:
+        self.algorithm = store.algorithm
+        self._git = store.git
+        self.between = lru_cache(maxsize=8)(self._between)
+
+    def _between(self, old: str | None, new: str) -> Difference:
+        if old == new:
+            return Difference(b"", [])
+        return Difference(self._only_in(new, old), self._only_in(old, new).decode().split() if old else [])
+
+    def _only_in(self, tree: str, other: str | None) -> bytes:
+        excluded = [f"^{other}"] if other else []
+        return self._git.run("rev-list", "--objects", "--no-object-names", tree, *excluded)
+
+    def pack(self, difference: Difference) -> Iterator[bytes]:
+        if difference.new:
+            quickly = ("--window=0", "--compression=0", "--delta-base-offset")
+            yield from self._git.stream("pack-objects", "-q", "--stdout", *quickly, stdin=difference.new)

@@ -1,0 +1,73 @@
+"""The little that each kind of sandbox must provide. Everything else is written once, on top of this."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from control_plane.errors import SandboxFault
+from control_plane.sandboxes.interface import Stream
+
+
+class TransientFault(SandboxFault):
+    """A fault that another sandbox may not have. It is retried, unless the job has been sent."""
+
+
+class Exit(NamedTuple):
+    code: int  # 128 + N after signal N.
+    out_of_memory: bool = False
+
+
+class Process(Protocol):
+    """The worker, running in a sandbox of its own with a writable /work and /tmp."""
+
+    @property
+    def sandbox(self) -> Mapping[str, str]:
+        """For `Run.sandbox`."""
+
+    @property
+    def limits(self) -> Mapping[str, int | float | str]:
+        """For `Run.limits`: what this sandbox enforces. Time and output are added for every kind."""
+
+    def send(self, data: bytes) -> None:
+        """Write all of `data` to stdin. Raises OSError or SandboxFault if that cannot be done."""
+
+    def output(self) -> Iterator[tuple[Stream, bytes]]:
+        """Pieces of output as they come, until the process is over. Called once."""
+
+    def wait(self) -> Exit:
+        """After the output's end or `kill`. Raises SandboxFault if the infrastructure ended the process."""
+
+    def alive(self) -> bool:
+        """Whether an idle worker is still there. Must be quick."""
+
+    def kill(self) -> None:
+        """From any thread, at any time: stop it all, and unblock `send` and `output`. Never raises."""
+
+    def remove(self) -> None:
+        """Kill it if need be, and free all that it holds. Called once, last. Never raises."""
+
+
+class Runtime(Protocol):
+    """One kind of sandbox. Safe to share between threads."""
+
+    def start(self) -> Process:
+        """A sandbox with an empty /work. Raises SandboxFault."""
+
+    def sweep(self) -> None:
+        """Remove what an earlier server of this owner left. Done before any `start`. Raises SandboxFault."""
+
+    def close(self) -> None:
+        """Called when every process has been removed. Never raises."""
+
+
+@runtime_checkable
+class SnapshotRuntime(Runtime, Protocol):
+    """A kind that can give sandboxes a copy-on-write view of a tree that was staged once."""
+
+    def start_builder(self, snapshot: str) -> Process:
+        """A sandbox whose /work outlives it, under the name `snapshot`."""
+
+    def start_view(self, snapshot: str) -> Process:
+        """A sandbox whose /work starts as the snapshot, and cannot change it."""
+
+    def drop(self, snapshot: str) -> None:
+        """Never raises."""

@@ -1,0 +1,148 @@
+"""One sandbox, from its first stage to its launcher's end: the protocol, the deadline and the output cap."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain
+from typing import TypeVar
+
+from control_plane.config.sandbox import LauncherConfig
+from control_plane.config.section import MIB
+from control_plane.errors import SandboxFault
+from control_plane.sandboxes.differences import Differences
+from control_plane.sandboxes.folders import Folders
+from control_plane.sandboxes.interface import Job, Limit, OnOutput, Run, Stream
+from control_plane.sandboxes.runtime import Process, TransientFault
+from control_plane.text import decode, one_line
+from sandbox_worker.messages import Failed, Launch, Report, Stage, Staged, encode, frame, read_message
+
+DOCTOR = "Run `uni-gate doctor`, which starts a sandbox and names the fix."
+_SET_UP_SECONDS = 600  # For each of the worker's own steps. The launcher's time starts at the report.
+_Answer = TypeVar("_Answer", Staged, Report)
+
+
+class Sandbox:
+    def __init__(
+        self, process: Process, tree: str | None = None, on_removal: Callable[[], None] | None = None
+    ):
+        self.process = process
+        self.tree = tree
+        self.can_forget = True
+        self._on_removal = on_removal
+        self._output = process.output()
+        self._unread = bytearray()
+        self._complaint = b""
+        self._abandoned = False
+
+    def stage(self, tree: str, differences: Differences, *, loose: bool = True) -> None:
+        difference = differences.between(self.tree, tree)
+        order = encode(Stage(differences.algorithm, tree, difference.forget, loose))
+        self._ask(chain([order], map(frame, differences.pack(difference)), [frame(b"")]), Staged)
+        self.tree = tree
+        self.can_forget = loose
+
+    def launch(self, job: Job, config: LauncherConfig, folders: Folders, on_output: OnOutput | None) -> Run:
+        env = config.env | {"UNI_RED_MODE": "check"}
+        order = Launch(list(job.paths), job.tree, list(job.command), env, folders.copies, folders.in_tree)
+        report = self._ask([encode(order) + frame(job.diff)], Report)
+        started = time.monotonic()
+        output: dict[Stream, bytearray] = {"stdout": bytearray(), "stderr": bytearray()}
+        exit_code = passed = None
+        if report.not_started is None and report.tree == job.tree:
+            exit_code, passed = self._follow(config, output, on_output)
+        else:
+            self.process.kill()
+        return Run(
+            tree=report.tree,
+            files=report.files,
+            exit_code=exit_code,
+            not_started=report.not_started,
+            limit_passed=passed,
+            stdout=bytes(output["stdout"]),
+            stderr=bytes(output["stderr"]),
+            seconds=time.monotonic() - started,
+            sandbox=self.process.sandbox,
+            limits={"timeout_seconds": config.timeout_seconds, "output_mib": config.output_mib}
+            | dict(self.process.limits),
+        )
+
+    def abandon(self) -> None:
+        """Stop it from another thread, so that whatever it was doing ends in a fault."""
+        self._abandoned = True
+        self.process.kill()
+
+    def remove(self) -> None:
+        self.process.remove()
+        if self._on_removal:
+            self._on_removal()
+
+    def _follow(
+        self, config: LauncherConfig, output: dict[Stream, bytearray], on_output: OnOutput | None
+    ) -> tuple[int, Limit | None]:
+        room = config.output_mib * MIB
+        # The two streams are not in step, so the launcher's first words may have come before the report.
+        early: list[tuple[Stream, bytes]] = [("stdout", bytes(self._unread)), ("stderr", self._complaint)]
+        with self._deadline(config.timeout_seconds) as late:
+            for stream, piece in chain(early, self._output):
+                if kept := piece[:room]:
+                    output[stream] += kept
+                    if on_output:
+                        on_output(stream, kept)
+                room -= len(piece)
+                if room < 0:
+                    self.process.kill()
+                    break
+            ended = self.process.wait()
+        if self._abandoned:
+            raise SandboxFault("The sandbox was stopped because the server is shutting down.", DOCTOR)
+        if ended.out_of_memory:
+            return ended.code, "memory"
+        return ended.code, "output" if room < 0 else "time" if late.is_set() else None
+
+    def _ask(self, frames: Iterable[bytes], expected: type[_Answer]) -> _Answer:
+        with self._deadline(_SET_UP_SECONDS):
+            with suppress(OSError):  # The worker is gone, and its last words say why.
+                for data in frames:
+                    self.process.send(data)
+            try:
+                answer = read_message(self._read)
+            except (EOFError, ValueError, KeyError, TypeError) as error:
+                self.process.kill()
+                said = one_line(decode(self._complaint).strip()[-500:]) or "it gave no reason"
+                raise TransientFault(
+                    f"The sandbox ended before its launcher began: {said}.", DOCTOR
+                ) from error
+        if not isinstance(answer, expected):
+            reason = answer.reason if isinstance(answer, Failed) else "it answered out of turn"
+            full = "No space left" in reason or "unable to write" in reason
+            raise SandboxFault(
+                f"The sandbox could not get the tree ready: {one_line(reason)}.",
+                "Raise `launcher.disk_mib` in the config." if full else DOCTOR,
+            )
+        return answer
+
+    def _read(self, size: int) -> bytes:
+        while len(self._unread) < size and (piece := next(self._output, None)):
+            if piece[0] == "stdout":
+                self._unread += piece[1]
+            else:
+                self._complaint += piece[1]
+        data = bytes(self._unread[:size])
+        del self._unread[:size]
+        return data
+
+    @contextmanager
+    def _deadline(self, seconds: float) -> Iterator[threading.Event]:
+        late = threading.Event()
+
+        def expire() -> None:
+            late.set()
+            self.process.kill()
+
+        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), expire)
+        timer.start()
+        try:
+            yield late
+        finally:
+            timer.cancel()

@@ -1,0 +1,25 @@
+"""The worker as one command line, so that any Python can run it and its version is always ours."""
+
+from functools import cache
+from importlib.resources import files
+
+_MODULES = ("messages", "tree", "launcher", "main")  # Each imports only those before it.
+_LOADER = """
+import sys
+package = sys.modules["sandbox_worker"] = type(sys)("sandbox_worker")
+for name, source in {sources!r}:
+    module = sys.modules["sandbox_worker." + name] = type(sys)("sandbox_worker." + name)
+    setattr(package, name, module)
+    exec(compile(source, name + ".py", "exec"), vars(module))
+package.main.main()
+"""
+
+
+@cache
+def worker_source() -> str:
+    folder = files("sandbox_worker")
+    return _LOADER.format(sources=[(name, (folder / f"{name}.py").read_text()) for name in _MODULES])
+
+
+def python_command(source: str, python: str = "python3") -> list[str]:
+    return [python, "-I", "-S", "-X", "utf8", "-c", source]

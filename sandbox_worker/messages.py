@@ -1,0 +1,75 @@
+"""What the control plane and the worker say to each other, in frames that start with their length.
+
+The worker takes any number of `Stage`s, answering each with `Staged`, then one `Launch`, answered with
+a `Report`. Every later byte on stdout is the launcher's. `Failed` may replace any answer.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import NamedTuple
+
+WORK = "/work"
+HOME = "/tmp/home"
+_LENGTH_BYTES = 4
+
+
+class Stage(NamedTuple):
+    """Bring the files to `tree`. The frames of a pack follow, then an empty frame."""
+
+    algorithm: str
+    tree: str
+    forget: list[str]  # Objects of the previous tree that this one lacks.
+    loose: bool  # Only loose objects can be forgotten later.
+
+
+class Staged(NamedTuple):
+    tree: str
+
+
+class Launch(NamedTuple):
+    """Apply the diff, which is the next frame, and become the launcher if that gives `tree`."""
+
+    paths: list[str]
+    tree: str
+    command: list[str]
+    env: dict[str, str]
+    copies: dict[str, str]  # Target to source.
+    mounts: list[str]  # Configured folders inside the tree, for git to ignore.
+
+
+class Report(NamedTuple):
+    tree: str
+    files: dict[str, str | None]
+    not_started: str | None
+
+
+class Failed(NamedTuple):
+    reason: str
+
+
+_KINDS = {kind.__name__: kind for kind in (Stage, Staged, Launch, Report, Failed)}
+
+
+def frame(data: bytes) -> bytes:
+    return len(data).to_bytes(_LENGTH_BYTES, "big") + data
+
+
+def read_frame(read: Callable[[int], bytes]) -> bytes:
+    """`read` gives as many bytes as it is asked for, and fewer only at the end."""
+    head = read(_LENGTH_BYTES)
+    size = int.from_bytes(head, "big")
+    data = read(size)
+    if len(head) < _LENGTH_BYTES or len(data) < size:
+        raise EOFError
+    return data
+
+
+def encode(message: Stage | Staged | Launch | Report | Failed) -> bytes:
+    return frame(json.dumps([type(message).__name__, *message]).encode())
+
+
+def read_message(read: Callable[[int], bytes]) -> object:
+    kind, *fields = json.loads(read_frame(read))
+    return _KINDS[kind](*fields)

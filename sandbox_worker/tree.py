@@ -1,0 +1,154 @@
+"""The files in the current folder, and the throwaway repository around them."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import stat
+import subprocess
+import time
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+
+from sandbox_worker.messages import Stage
+
+# A copy-on-write view changes inode numbers and ctimes, so git must judge files by mtime and size alone.
+_CONFIG = """\
+[core]
+repositoryformatversion = {version}
+checkStat = minimal
+trustCtime = false
+splitIndex = true
+fsync = none
+[splitIndex]
+sharedIndexExpire = now
+[gc]
+auto = 0
+[user]
+name = uni-gate
+email = uni-gate@localhost
+"""
+_NO_CONVERSION = "* -text -filter -ident !working-tree-encoding\n"
+_ENVIRONMENT = {
+    "PATH": os.environ.get("PATH", os.defpath),
+    "GIT_DIR": ".git",
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
+}
+
+
+class GitFailed(Exception):
+    pass
+
+
+def _git(*args: str, stdin: Iterable[bytes] = ()) -> bytes:
+    # Output goes to files, so that git can never be stuck writing while we are.
+    with open(os.memfd_create("out"), "w+b") as out, open(os.memfd_create("err"), "w+b") as err:
+        git = subprocess.Popen(
+            ["git", *args], stdin=subprocess.PIPE, stdout=out, stderr=err, env=_ENVIRONMENT
+        )
+        assert git.stdin
+        with suppress(BrokenPipeError), git.stdin:
+            git.stdin.writelines(stdin)
+        status = git.wait()
+        out.seek(0)
+        err.seek(0)
+        complaint = err.read().decode(errors="replace").strip()
+        if status or complaint.startswith("error:"):
+            raise GitFailed(f"git {args[0]} ended with status {status}: {complaint[:500]}")
+        return out.read()
+
+
+def _write(path: str, content: bytes) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(path, "wb") as file:
+        file.write(content)
+
+
+def _object_path(oid: str) -> str:
+    return f".git/objects/{oid[:2]}/{oid[2:]}"
+
+
+def stage(order: Stage, pack: Iterable[bytes]) -> None:
+    first = not os.path.exists(".git")
+    if first:
+        _create_repository(order.algorithm)
+    chunks = iter(pack)
+    head = next(chunks, None)
+    if head is not None:
+        store = ("unpack-objects", "-q") if order.loose else ("index-pack", "--stdin")
+        _git(*store, stdin=(chunk for part in ([head], chunks) for chunk in part))
+    if first or head or order.forget:
+        _git("read-tree", "-m", "-u", order.tree)
+        for oid in order.forget:
+            os.unlink(_object_path(oid))
+        # A new shared index, since the old one names files that are gone.
+        _git("update-index", "--split-index", *(["--refresh"] if first and _backdate() else []))
+    else:
+        _git("write-tree")  # Reads the index, so that a copy-on-write view takes its copy early.
+
+
+def _create_repository(algorithm: str) -> None:
+    config = _CONFIG.format(version=int(algorithm != "sha1"))
+    if algorithm != "sha1":
+        config += f"[extensions]\nobjectformat = {algorithm}\n"
+    _write(".git/config", config.encode())
+    _write(".git/HEAD", b"ref: refs/heads/main\n")
+    _write(".git/info/attributes", _NO_CONVERSION.encode())
+    os.makedirs(".git/refs/heads")
+    os.makedirs(".git/objects/pack")
+
+
+def _backdate() -> bool:
+    """Git rereads, at every turn, each file that was written in the same second as the index."""
+    now = int(time.time())
+    names = _git("ls-files", "-z").split(b"\0")[:-1]
+    fresh = [name for name in names if os.lstat(name).st_mtime >= now - 1]
+    for name in fresh:
+        os.utime(name, (now - 2, now - 2), follow_symlinks=False)
+    return bool(fresh)
+
+
+def apply(diff: bytes) -> None:
+    if diff:
+        _git("apply", "--whitespace=nowarn", stdin=[diff])
+
+
+def sha256_of(path: str) -> str | None:
+    """Of a file's bytes or a link's text. None if neither is there."""
+    folder = os.path.dirname(os.path.abspath(path))
+    if os.path.realpath(folder) != folder or not os.path.lexists(path):
+        return None
+    mode = os.lstat(path).st_mode
+    if stat.S_ISDIR(mode):
+        return None
+    if stat.S_ISLNK(mode):
+        return hashlib.sha256(os.readlink(os.fsencode(path))).hexdigest()
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def derive(files: dict[str, str | None]) -> str:
+    """The id of the tree, with each of `files` read again from the disk."""
+    gone = [os.fsencode(path) + b"\0" for path, digest in files.items() if digest is None]
+    there = [os.fsencode(path) + b"\0" for path, digest in files.items() if digest]
+    if gone:
+        _git("update-index", "--force-remove", "-z", "--stdin", stdin=gone)
+    if there:
+        _git("update-index", "--add", "--replace", "-z", "--stdin", stdin=there)
+    return _git("write-tree").decode().strip()
+
+
+def commit(tree: str, ignored: list[str]) -> None:
+    """Make `tree` the only commit, so that `git status` is clean. By hand, to save two processes."""
+    identity = f"uni-gate <uni-gate@localhost> {int(time.time())} +0000"
+    body = f"tree {tree}\nauthor {identity}\ncommitter {identity}\n\nThe tree under test\n"
+    content = f"commit {len(body)}\0{body}".encode()
+    oid = hashlib.new("sha1" if len(tree) == 40 else "sha256", content).hexdigest()
+    _write(_object_path(oid), zlib.compress(content))
+    _write(".git/refs/heads/main", f"{oid}\n".encode())
+    _write(".git/info/exclude", os.fsencode("".join(f"/{path}\n" for path in ignored)))
