@@ -19,8 +19,10 @@ HOST_USER = 65521
 _USER = 1000
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")
-_ETC = ("alternatives", "fonts", "java*", "ld.so.cache", "localtime", "mime.types", "os-release")
-_ETC += ("protocols", "services", "ssl/certs", "ssl/openssl.cnf")
+_ETC = (
+    *("alternatives", "fonts", "java*", "ld.so.cache", "localtime", "mime.types", "os-release"),
+    *("protocols", "services", "ssl/certs", "ssl/openssl.cnf"),
+)
 WRITTEN_FILES = {
     "/etc/passwd": f"launcher:x:{_USER}:{_USER}::/tmp/home:/bin/sh\n",
     "/etc/group": f"launcher:x:{_USER}:\n",

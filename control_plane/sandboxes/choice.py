@@ -1,6 +1,7 @@
 """From the config to a supply of sandboxes. Each kind is imported only when it is used."""
 
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
 from control_plane.config.load import Config
@@ -33,24 +34,65 @@ def open_sandboxes(
 
 
 def _runtime(config: Config, folders: Folders, owner: str, cache: Path | None) -> Runtime:
-    from control_plane.sandboxes.bwrap import Bubblewrap
+    match config.sandbox.kind:
+        case "bwrap":
+            from control_plane.sandboxes.bwrap import Bubblewrap
 
-    return Bubblewrap(config.launcher, folders, cache)
+            return Bubblewrap(config.launcher, folders, cache)
+        case "docker":
+            from control_plane.sandboxes.docker import Docker
+
+            return Docker(config, folders, owner, serving=cache is not None)
+        case "kubernetes":
+            _check_kubernetes(config)
+            from control_plane.sandboxes.kubernetes import KubernetesRuntime
+
+            return KubernetesRuntime(config, owner)
+
+
+def _check_kubernetes(config: Config) -> None:
+    if find_spec("kubernetes") is None:
+        raise GateError(
+            "The Kubernetes client is not installed.", "Install uni-gate with its `kubernetes` extra."
+        )
+    if config.launcher.read_only or config.launcher.copies:
+        raise GateError(
+            "A pod cannot see this machine's folders, which `launcher.read_only` or `launcher.copies` names.",
+            "Put the dependencies into the image, and remove those keys; see docs/launchers.md.",
+        )
 
 
 def pick_sandbox() -> SandboxKind:
-    return "bwrap"
+    from control_plane.sandboxes import docker_host
+
+    return "docker" if docker_host.engine_answers() else "bwrap"
 
 
 def set_up(config: Config, say: Callable[[str], None]) -> None:
     """Make the chosen kind usable, or raise a GateError that says how to."""
-    from control_plane.sandboxes import bwrap_host
+    match config.sandbox.kind:
+        case "bwrap":
+            from control_plane.sandboxes import bwrap_host
 
-    bwrap_host.check()
+            bwrap_host.check()
+        case "docker":
+            from control_plane.sandboxes import docker_host
+
+            docker_host.build_if_missing(config.sandbox, say)
+        case "kubernetes":
+            _check_kubernetes(config)
 
 
 def advice(config: Config) -> list[str]:
-    """What works here, but less well than it could."""
-    from control_plane.sandboxes import bwrap_host
+    """What works here, but less well than it could. For after `set_up`."""
+    match config.sandbox.kind:
+        case "bwrap":
+            from control_plane.sandboxes import bwrap_host
 
-    return bwrap_host.advice()
+            return bwrap_host.advice()
+        case "docker":
+            from control_plane.sandboxes import docker_host
+
+            return docker_host.advice()
+        case "kubernetes":
+            return []

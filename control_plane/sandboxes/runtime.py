@@ -1,10 +1,13 @@
 """The little that each kind of sandbox must provide. Everything else is written once, on top of this."""
 
+import signal
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from control_plane.errors import SandboxFault
 from control_plane.sandboxes.interface import Stream
+
+KILLED = 128 + signal.SIGKILL
 
 
 class TransientFault(SandboxFault):

@@ -13,7 +13,7 @@ from control_plane.errors import SandboxFault
 from control_plane.sandboxes.differences import Differences
 from control_plane.sandboxes.folders import Folders
 from control_plane.sandboxes.interface import Job, Limit, OnOutput, Run, Stream
-from control_plane.sandboxes.runtime import Process, TransientFault
+from control_plane.sandboxes.runtime import KILLED, Process, TransientFault
 from control_plane.text import decode, one_line
 from sandbox_worker.messages import Failed, Launch, Report, Stage, Staged, encode, frame, read_message
 
@@ -98,7 +98,10 @@ class Sandbox:
             raise SandboxFault("The sandbox was stopped because the server is shutting down.", DOCTOR)
         if ended.out_of_memory:
             return ended.code, "memory"
-        return ended.code, "output" if room < 0 else "time" if late.is_set() else None
+        if room < 0:
+            return ended.code, "output"
+        # A launcher may end in time although the runtime tells of it late.
+        return ended.code, "time" if late.is_set() and ended.code == KILLED else None
 
     def _ask(self, frames: Iterable[bytes], expected: type[_Answer]) -> _Answer:
         with self._deadline(_SET_UP_SECONDS):

@@ -16,9 +16,12 @@ package.main.main()
 
 
 @cache
+def source_of(module: str) -> str:
+    return (files("sandbox_worker") / f"{module}.py").read_text()
+
+
 def worker_source() -> str:
-    folder = files("sandbox_worker")
-    return _LOADER.format(sources=[(name, (folder / f"{name}.py").read_text()) for name in _MODULES])
+    return _LOADER.format(sources=[(name, source_of(name)) for name in _MODULES])
 
 
 def python_command(source: str, python: str = "python3") -> list[str]:

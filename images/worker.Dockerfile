@@ -1,0 +1,15 @@
+# The image that launchers run in. The worker arrives as source with each sandbox, so any image with
+# python3, git and the usual shell tools will do: build on this one, or on your own, to add a toolchain.
+ARG BASE=python:3.12-slim
+FROM ${BASE}
+
+USER 0
+RUN missing="$(for program in git python3; do command -v $program >/dev/null || echo $program; done)"; \
+    if [ -n "$missing" ]; then \
+        apt-get update && apt-get install --yes --no-install-recommends $missing \
+        && rm -rf /var/lib/apt/lists/*; \
+    fi
+
+USER 65534:65534
+# A sandbox lives for one launcher, and the control plane watches it.
+HEALTHCHECK NONE

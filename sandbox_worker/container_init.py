@@ -1,0 +1,49 @@
+"""A container's first process, which answers each line on stdin with a line, and ends when stdin does.
+
+It runs as another user than the launcher, which therefore can neither signal it nor speak for it.
+"""
+
+import os
+import signal
+import sys
+
+_MEMORY_EVENTS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
+
+
+def memory_kills() -> str:
+    """How many processes the kernel has killed here for want of memory."""
+    for path in filter(os.path.exists, _MEMORY_EVENTS):
+        with open(path) as file:
+            return dict(line.split() for line in file).get("oom_kill", "")
+    return ""
+
+
+def hide(path: str) -> str:
+    os.mkdir(path, 0o700)
+    return ""
+
+
+def give(user: str, *paths: str) -> str:
+    """Parents come before their children."""
+    for path in paths:
+        os.makedirs(path, exist_ok=True)
+        os.chown(path, int(user), int(user))
+    return ""
+
+
+def empty(path: str) -> str:
+    # Unlike shutil.rmtree, this copes with any depth.
+    os.spawnlp(os.P_WAIT, "find", "find", path, "-mindepth", "1", "-delete")
+    return ""
+
+
+def main() -> None:
+    if os.getuid():
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps the launcher's orphans.
+    for line in sys.stdin:
+        name, *arguments = line.rstrip("\n").split("\0")
+        print(globals()[name](*arguments), flush=True)
+
+
+if __name__ == "__main__":
+    main()
