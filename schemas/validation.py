@@ -30,7 +30,7 @@ def load_schema(name: str) -> dict[str, Any]:
 def problems(name: str, instance: object, variant: str | None = None) -> list[Problem]:
     """Every way in which `instance` breaks the schema, or its `$defs` entry `variant`, sorted by field."""
     try:
-        errors = _validator(name, variant).iter_errors(instance)  # type: ignore[arg-type]
+        errors = _validator(name, variant).iter_errors(instance)
         found = {_problem(path, fault) for error in errors for path, fault in _faults(error)}
     except RecursionError:
         return [Problem(None, "the value is nested too deeply")]

@@ -1,0 +1,1 @@
+"""Writing the public folder: bundles, the ledger, the manifest and sanitised status documents."""
