@@ -5,7 +5,9 @@
 set -euo pipefail
 ci=$(realpath "$(dirname "$0")")
 dir=$(realpath -m "$1")
+mkdir -p "$(dirname "$dir")"
 mkdir -m 700 "$dir"
+touch "$dir/lock"  # So that stop.sh knows the folder, however early this is killed.
 cp "$ci"/cluster/* "$dir"
 cd "$dir"
 

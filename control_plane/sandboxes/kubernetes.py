@@ -1,7 +1,6 @@
 """Sandboxes as Jobs on a Kubernetes cluster: one pod each, never retried, driven over attach."""
 
 import secrets
-import signal
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -14,11 +13,10 @@ from control_plane.sandboxes.interface import Stream
 from control_plane.sandboxes.kubernetes_api import CHECK_THE_CONNECTION, Namespace
 from control_plane.sandboxes.kubernetes_attach import Attachment
 from control_plane.sandboxes.kubernetes_job import PROPOSE_AGAIN, Object
-from control_plane.sandboxes.runtime import Exit, TransientFault
+from control_plane.sandboxes.runtime import KILLED, Exit, TransientFault
 
 # The kernel counts processes per user across the node, so each pod has a user of its own.
 _USERS = range(1 << 20, 1 << 30)
-_KILLED = 128 + signal.SIGKILL
 
 
 def _looks_at(cluster: Namespace, job: str, seconds: float) -> Iterator[Object | None]:
@@ -71,7 +69,7 @@ class Pod:
         for seen in _looks_at(self._cluster, self._job, self._silence_seconds):
             pod = jobs.undisturbed(seen)
             if self._killed and not self._streams.whole:
-                return Exit(_KILLED)
+                return Exit(KILLED)
             if end := jobs.container_status(pod)["state"].get("terminated"):
                 out_of_memory = end.get("reason") == "OOMKilled"
                 if self._streams.whole or (out_of_memory and end["exitCode"]):

@@ -164,7 +164,7 @@ def test_a_lost_api_gives_no_verdict_and_the_pod_ends_by_itself(bench, link):
 
 
 def test_a_silent_connection_is_not_taken_for_a_launcher_out_of_time(bench, link):
-    running = bench.start("echo started; sleep 2", link=link, launcher={"timeout_seconds": 7})
+    running = bench.start("echo started; sleep 2", link=link, launcher={"timeout_seconds": 6}, silence_seconds=8)
     link.silent = True
     link.refusing = True
     with pytest.raises(SandboxFault, match="went silent"):
