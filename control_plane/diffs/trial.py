@@ -1,0 +1,144 @@
+"""The first half of check 7: git applies the diff in quarantine, and must get what the author meant."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from control_plane.config.gate import DiffConfig
+from control_plane.diffs.allowance import Allowance
+from control_plane.diffs.git_header import submodule_refusal
+from control_plane.diffs.intent import File, Intent
+from control_plane.diffs.names import USE_PREFIXES, names_git_folder
+from control_plane.diffs.reader import Diff
+from control_plane.diffs.sections import REMAKE, SQUASH, Section, refusal
+from control_plane.errors import Refusal
+from control_plane.git.door import GitError
+from control_plane.git.objects import EXECUTABLE, FILE, FOLDER, SUBMODULE, Entry, GitObject, make_pack
+from control_plane.git.splice import Listing, PathConflict, splice
+from control_plane.git.store import ObjectStore
+from control_plane.text import decode, encode, one_line, quote_path
+
+_MACHINE_FAULTS = ("unable to write", "unable to create", "No space left", "failed to read", "Out of memory")
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    old: Entry | None
+    new: Entry | None
+    sha256: str | None
+    content: bytes = field(default=b"", repr=False)
+
+
+@dataclass(frozen=True)
+class Trial:
+    tree: str
+    changes: tuple[Change, ...]
+    pack: bytes = field(repr=False)
+    folders: Mapping[str, Listing] = field(repr=False)
+    """The new listing of each folder above a change. The root is ""."""
+
+
+def trial_apply(store: ObjectStore, base_tree: str, diff: Diff, limits: DiffConfig) -> Trial:
+    base = _named_files(store, base_tree, diff)
+    _refuse_large_copies(store, base, diff, Allowance(limits, diff.inflated_bytes))
+    intent = Intent(base, store.read, store.algorithm, Allowance(limits, diff.inflated_bytes))
+    meant = intent.follow(diff.sections)
+    changes = tuple(filter(None, (_change(path, base.get(path), meant.get(path)) for path in diff.paths)))
+    if not changes:
+        raise refusal("The diff changes nothing: its result is the tree at HEAD")
+    try:
+        spliced = splice(store.algorithm, store.entries, base_tree, {c.path: c.new for c in changes})
+    except PathConflict as conflict:
+        raise refusal(
+            "The diff does not apply: one name would be both a directory and a file, link or submodule",
+            "Choose another name, or delete what is in the way in the same diff.",
+            path=conflict.path,
+            line=next(s.line for s in diff.sections if f"{s.path}/".startswith(f"{conflict.path}/")),
+        ) from None
+    applied = _git_apply(store, base, diff)
+    for path in sorted(applied.keys() | meant.keys()):
+        if applied.get(path) != (meant[path].entry if path in meant else None):
+            raise _misread(diff, path)
+    known = {entry.oid for entry in base.values()}
+    blobs = [GitObject(c.new.oid, "blob", c.content) for c in changes if c.new and c.new.oid not in known]
+    return Trial(spliced.tree, changes, make_pack(store.algorithm, blobs + spliced.objects), spliced.folders)
+
+
+def _named_files(store: ObjectStore, tree: str, diff: Diff) -> dict[str, Entry]:
+    files = {}
+    for section in diff.sections:
+        _refuse_folder_as_prefix(store, tree, section)
+        for path in {section.old_path, section.path}:
+            if names_git_folder(path):
+                fix = "Leave git's own files out of the diff."
+                raise refusal("The path has a `.git` component", fix, path=path, line=section.line)
+            entry = store.entry_at(tree, path)
+            if entry and entry.mode == SUBMODULE:
+                raise submodule_refusal(section)
+            if entry and entry.is_regular_file:  # Old trees hold modes such as 100664.
+                files[path] = Entry(EXECUTABLE if int(entry.mode, 8) & 0o100 else FILE, entry.oid)
+            elif entry and entry.mode != FOLDER:
+                files[path] = entry
+    return files
+
+
+def _refuse_folder_as_prefix(store: ObjectStore, tree: str, section: Section) -> None:
+    if section.odd_prefix and (entry := store.entry_at(tree, section.odd_prefix)) and entry.mode == FOLDER:
+        folder = quote_path(f"{section.odd_prefix}/")
+        cause = f"The path is ambiguous: git drops {folder} as a prefix, but the repository has such a folder"
+        raise section.refusal(cause, USE_PREFIXES)
+
+
+def _refuse_large_copies(
+    store: ObjectStore, base: dict[str, Entry], diff: Diff, allowance: Allowance
+) -> None:
+    """Go by sizes alone, before any content is read."""
+    for section in diff.sections:
+        if section.action == "copy" and section.old_path in base:
+            header = store.git.header(base[section.old_path].oid)
+            allowance.grow(header[2] if header else 0, section)
+
+
+def _change(path: str, old: Entry | None, new: File | None) -> Change | None:
+    if new is None:
+        return old and Change(path, old, None, None)
+    if new.entry == old:
+        return None
+    return Change(path, old, new.entry, hashlib.sha256(new.content).hexdigest(), new.content)
+
+
+def _git_apply(store: ObjectStore, base: dict[str, Entry], diff: Diff) -> dict[str, Entry]:
+    """What git makes of an index that holds only the files that the diff names."""
+    with store.quarantine() as quarantine:
+        if base:
+            rows = "".join(f"{entry.mode} {entry.oid}\t{path}\0" for path, entry in base.items())
+            quarantine.git.run("update-index", "-z", "--index-info", stdin=encode(rows))
+        done = quarantine.git.attempt("apply", "--cached", "--whitespace=nowarn", stdin=diff.data)
+        errors = [line for line in done.stderr.split("\n") if line.startswith(("error:", "fatal:"))]
+        if done.status < 0 or any(fault in line for line in errors for fault in _MACHINE_FAULTS):
+            raise GitError("apply", done.stderr)
+        if done.status or errors:
+            raise _rejected(diff, errors[0] if errors else done.stderr)
+        listed = decode(quarantine.git.run("ls-files", "--stage", "-z")).split("\0")[:-1]
+    return {path: Entry(*about.split(" ")[:2]) for about, path in (row.split("\t", 1) for row in listed)}
+
+
+def _rejected(diff: Diff, error: str) -> Refusal:
+    said = one_line(error.partition(": ")[2][:300])
+    is_series = len({section.commit for section in diff.sections}) > 1
+    named = [section for section in diff.sections if section.old_path in error or section.path in error]
+    section = max(named, key=lambda section: len(section.path), default=diff.sections[0])
+    cause = f"The {'series' if is_series else 'diff'} does not apply, for git says: {said}"
+    how_to_fix = SQUASH if is_series else REMAKE
+    return section.refusal(cause, how_to_fix) if named else refusal(cause, how_to_fix)
+
+
+def _misread(diff: Diff, path: str) -> Refusal:
+    about = [section for section in diff.sections if path in (section.old_path, section.path)]
+    sources = {section.old_path for section in about}
+    if sum(section.path in sources or section.old_path in sources for section in diff.sections) > 1:
+        cause = "The series touches a file twice, and git would not apply the steps in their order"
+        return refusal(cause, SQUASH, path=path, line=about[-1].line)
+    cause = "The diff is ambiguous: git would give another result than its headers and line numbers describe"
+    return refusal(cause, path=path, line=about[0].line if about else 0)
