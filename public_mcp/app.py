@@ -104,12 +104,12 @@ async def _read_body(scope: Scope, receive: Receive) -> bytes | Refusal:
     for name, value in scope["headers"]:
         if name == b"content-length" and int(value) > refusals.MAX_BODY_BYTES:
             return refusals.TOO_LARGE
-    body: bytes = b""
+    body = b""
     try:
         async with asyncio.timeout(refusals.BODY_SECONDS):
             while True:
                 piece = await receive()
-                body += piece.get("body", b"")
+                body += bytes(piece.get("body", b""))
                 if len(body) > refusals.MAX_BODY_BYTES:
                     return refusals.TOO_LARGE
                 if not piece.get("more_body"):
