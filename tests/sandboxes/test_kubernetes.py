@@ -25,6 +25,7 @@ pytestmark = pytest.mark.kubernetes
 NODE = "10.88.0.1"
 # It would pass if it were asked to stop, and fail if it were killed. Neither may become a verdict.
 WAITS = "trap 'exit 0' TERM; echo started; sleep 200 & wait"
+UNTIL_RELEASED = "until [ -e /tmp/go ]; do sleep 0.1; done"
 LISTENER = f"""
 import socket
 server = socket.create_server(("{NODE}", 0))
@@ -68,6 +69,21 @@ class Bench:
     def own(self, kind):
         return json.loads(kubectl("get", kind, "-l", f"uni-gate/owner={self.owner}", "-o", "json"))["items"]
 
+    def release(self):
+        # In the background, or the pod's end could kill this command too.
+        touch = "(sleep 0.5; touch /tmp/go) >/dev/null 2>&1 &"
+        kubectl("exec", self.own("pods")[0]["metadata"]["name"], "--", "sh", "-c", touch)
+
+    def wait_until_job_is(self, condition):
+        kubectl(
+            "wait",
+            "job",
+            "-l",
+            f"uni-gate/owner={self.owner}",
+            f"--for=condition={condition}",
+            "--timeout=90s",
+        )
+
 
 @pytest.fixture
 def bench(tmp_path):
@@ -82,9 +98,9 @@ def link():
 
 
 def test_a_pod_has_no_credentials_and_its_image_is_recorded_by_digest(bench):
-    running = bench.start("env; ls /run/secrets; until [ -e /tmp/go ]; do sleep 0.1; done; exit 3")
+    running = bench.start(f"env; ls /run/secrets; {UNTIL_RELEASED}; exit 3")
     [pod] = bench.own("pods")
-    kubectl("exec", pod["metadata"]["name"], "--", "touch", "/tmp/go")
+    bench.release()
     run = running.result()
     assert run.exit_code == 3
     assert b"KUBERNETES" not in run.stdout
@@ -154,17 +170,30 @@ def test_a_cut_connection_gives_no_verdict(bench, link):
         running.result()
 
 
+def test_a_launcher_that_exits_0_gives_no_verdict_if_some_of_its_output_was_lost(bench, link):
+    running = bench.start(f"echo started; {UNTIL_RELEASED}; echo VERDICT: FAIL", link=link)
+    link.silent = True
+    bench.release()
+    bench.wait_until_job_is("Complete")
+    link.silent = False
+    link.cut()
+    with pytest.raises(SandboxFault, match="connection to it was lost"):
+        running.result()
+
+
 def test_a_lost_api_gives_no_verdict_and_the_pod_ends_by_itself(bench, link):
     running = bench.start(WAITS, link=link, silence_seconds=3)
     link.refusing = True
     link.cut()
     with pytest.raises(SandboxFault, match="API cannot be reached"):
         running.result()
-    kubectl("wait", "job", "-l", f"uni-gate/owner={bench.owner}", "--for=condition=Failed", "--timeout=60s")
+    bench.wait_until_job_is("Failed")
 
 
 def test_a_silent_connection_is_not_taken_for_a_launcher_out_of_time(bench, link):
-    running = bench.start("echo started; sleep 2", link=link, launcher={"timeout_seconds": 6}, silence_seconds=8)
+    running = bench.start(
+        "echo started; sleep 2", link=link, launcher={"timeout_seconds": 6}, silence_seconds=8
+    )
     link.silent = True
     link.refusing = True
     with pytest.raises(SandboxFault, match="went silent"):
