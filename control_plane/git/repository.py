@@ -15,6 +15,7 @@ from control_plane.git.store import ObjectStore
 from control_plane.git.worktree import WorkTree
 
 _DURABLE = {"core.fsync": "objects,pack-metadata,reference", "core.fsyncMethod": "fsync"}
+Moves = dict[str, tuple[str | None, str]]
 _UNPACK_LIMIT = 100  # Git's own threshold between loose objects and a pack.
 
 
@@ -65,7 +66,7 @@ class Repository:
         wait=wait_exponential(0.02),
         reraise=True,
     )
-    def move_refs(self, moves: dict[str, tuple[str | None, str]], reason: str = "uni-gate") -> None:
+    def move_refs(self, moves: Moves, reason: str = "uni-gate") -> None:
         """Compare and swap: each ref goes from its old value (None: absent) to its new one."""
         commands = "".join(
             f"update {ref} {new} {old or '0' * len(new)}\n" for ref, (old, new) in moves.items()

@@ -48,6 +48,10 @@ class ObjectStore:
             entry = self.entries(entry.oid).get(name) if entry and entry.mode == FOLDER else None
         return entry
 
+    def blob_entry_at(self, tree: str, path: str) -> Entry | None:
+        entry = self.entry_at(tree, path)
+        return entry if entry and entry.mode != FOLDER else None
+
     def file_at(self, tree: str, path: str) -> bytes | None:
         entry = self.entry_at(tree, path)
         return self.read(entry.oid) if entry and entry.is_regular_file else None

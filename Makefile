@@ -1,0 +1,35 @@
+BIN := .venv/bin
+PYTEST_ARGS ?=
+
+.PHONY: demo test test-all lint bench up setup sandbox
+
+demo: setup sandbox
+	@$(BIN)/uni-gate demo
+
+test: setup sandbox
+	$(BIN)/pytest -n 3 --dist loadgroup $(PYTEST_ARGS)
+
+test-all: export UNI_TEST_SLOW = 1
+test-all: test
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup sandbox
+	$(BIN)/uv sync --quiet --frozen --group bench
+	$(BIN)/python -m tests.benchmarks.landing $(BENCH_ARGS)
+
+up:
+	@deploy/up.sh "$(REPO)"
+
+setup: .venv/.synced
+
+.venv/.synced: pyproject.toml uv.lock
+	@scripts/make-environment.sh
+	@touch $@
+
+sandbox: setup
+	@scripts/install-sandbox.sh

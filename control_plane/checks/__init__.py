@@ -1,0 +1,1 @@
+"""The seven checks that a proposal passes before any human is asked."""

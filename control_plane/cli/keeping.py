@@ -1,0 +1,75 @@
+"""Commands that work on the state folder directly: token and audit."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from control_plane.cli.options import HERE, Json, Repo
+from control_plane.cli.terminal import note, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from control_plane.state.database import Database
+
+token_commands = typer.Typer(no_args_is_help=True, help="Add, list and revoke named tokens.")
+Name = Annotated[str, typer.Argument(help="The holder's name, as receipts will show it.")]
+
+
+def _database(repo: Repo) -> "Database":
+    from control_plane.state.database import Database
+    from control_plane.state.folder import find_state
+
+    return Database(find_state(repo).database)
+
+
+@token_commands.command("add")
+def add_token(
+    name: Name,
+    role: Annotated[Literal["agent", "operator", "metrics"], typer.Option(help="What the holder may do.")],
+    repo: Repo = HERE,
+    as_json: Json = False,
+) -> None:
+    """Make a token, and show it this once."""
+    from control_plane.state.tokens import Tokens
+
+    with _database(repo) as database:
+        token = Tokens(database).add(name, role)
+    if as_json:
+        print_json({"name": name, "role": role, "token": token})
+    else:
+        say(token)
+        note(f"This {role} token is shown only now.")
+
+
+@token_commands.command("list")
+def list_tokens(repo: Repo = HERE, as_json: Json = False) -> None:
+    """List the tokens' names and roles."""
+    from control_plane.state.tokens import Tokens
+
+    with _database(repo) as database:
+        tokens = Tokens(database).listed()
+    if as_json:
+        print_json({"tokens": tokens})
+    else:
+        print_table(("NAME", "ROLE", "CREATED", "REVOKED"), (list(token.values()) for token in tokens))
+
+
+@token_commands.command("revoke")
+def revoke_token(name: Name, repo: Repo = HERE, as_json: Json = False) -> None:
+    """Revoke a token at once, with its console sessions."""
+    from control_plane.state.tokens import Tokens
+
+    with _database(repo) as database:
+        Tokens(database).revoke(name)
+    if as_json:
+        print_json({"name": name, "revoked": True})
+    else:
+        say(f"Revoked {name}.")
+
+
+def audit(repo: Repo = HERE, _as_json: Json = False) -> None:
+    """Export the audit log as NDJSON, checking its hash chain on the way."""
+    from control_plane.state.audit import read_audit
+
+    with _database(repo) as database:
+        for row in read_audit(database):
+            print_json(row, indent=None)

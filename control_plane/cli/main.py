@@ -1,0 +1,70 @@
+"""The list of commands, and how a failure reaches the user."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from control_plane.cli import adopting, deciding, demo, doctoring, keeping, proposing, running, verifying
+from control_plane.cli.terminal import note, print_json
+from control_plane.errors import GateError
+from schemas.replies import VERSION
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for command in (
+    demo.demo,
+    running.init,
+    running.serve,
+    proposing.propose,
+    deciding.pending,
+    deciding.show,
+    deciding.approve,
+    deciding.deny,
+    deciding.log,
+    adopting.adopt,
+    adopting.sync,
+    verifying.verify,
+    keeping.audit,
+    doctoring.doctor,
+):
+    app.command()(command)
+app.add_typer(keeping.token_commands, name="token")
+
+
+@app.callback(invoke_without_command=True)
+def gate(
+    context: typer.Context,
+    repo: Annotated[Path | None, typer.Option(metavar="DIR", help="The repository, for any command.")] = None,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Let AI agents change a git repository only through a gate, with receipts that anyone can verify."""
+    if version:
+        print(f"uni-gate {VERSION}")
+        raise typer.Exit
+    if repo and context.invoked_subcommand:
+        chosen = {"repo": repo}
+        context.default_map = {
+            context.invoked_subcommand: chosen | dict.fromkeys(("add", "list", "revoke"), chosen)
+        }
+
+
+def main() -> None:
+    try:
+        app(prog_name="uni-gate")
+    except (GateError, OSError) as error:
+        if os.environ.get("UNI_GATE_DEBUG"):
+            raise
+        how_to_fix = (
+            error.how_to_fix
+            if isinstance(error, GateError)
+            else "Check the path, its permissions and the disk."
+        )
+        if "--json" in sys.argv:
+            print_json({"ok": False, "reason": str(error), "how_to_fix": how_to_fix}, indent=None)
+        note(f"error: {error}", "bold red")
+        note(how_to_fix, "")
+        sys.exit(1)

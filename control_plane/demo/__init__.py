@@ -1,0 +1,1 @@
+"""The demo: the real commands and servers, on a scratch repository."""

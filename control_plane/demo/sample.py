@@ -1,0 +1,31 @@
+"""The demo's repository, and the diffs that its agent proposes."""
+
+from pathlib import Path
+
+from control_plane.git.door import Git
+
+SPEC, LAUNCHER, REVIEW = "docs/specs/greeting.md", "runs/greeting.sh", "docs/receipts/lab_team_review_demo.md"
+_FILES = {
+    "greet.sh": 'echo "Helo, $1"\n',
+    SPEC: (
+        f"---\ngate: greeting\nlauncher: {LAUNCHER}\npass_condition: greet.sh says Hello\n"
+        "falsifies_condition: it says anything else\n---\nThe greeting is spelled right.\n"
+    ),
+    LAUNCHER: 'said=$(sh greet.sh world)\necho "greet.sh says: $said"\ntest "$said" = "Hello, world"\n',
+    REVIEW: "---\nmerged_verdict: SIGN\n---\nA sample review, made up for the demo.\n",
+}
+_HEADER = "--- a/greet.sh\n+++ b/greet.sh\n"
+FIX = _HEADER + '@@ -1 +1 @@\n-echo "Helo, $1"\n+echo "Hello, $1"\n'
+WRONG_FIX = _HEADER + '@@ -1 +1 @@\n-echo "Helo, $1"\n+echo "Hullo, $1"\n'
+# Stock `git apply` takes this one, and silently drops its last line.
+MISCOUNTED = "--- /dev/null\n+++ b/NOTES.md\n@@ -0,0 +1,2 @@\n+# Notes\n+Greet everyone.\n+Even on Mondays.\n"
+
+
+def create_sample(root: Path) -> None:
+    for name, text in _FILES.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    git = Git(root, {}, {"user.name": "uni-gate demo", "user.email": "demo@localhost"})
+    git.run("init", "-q", "-b", "main")
+    git.run("add", ".")
+    git.run("commit", "-q", "-m", "Register a spec and its launcher")

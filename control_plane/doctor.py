@@ -1,0 +1,159 @@
+"""Examining an installation. Whatever is found comes with its fix."""
+
+import json
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from control_plane.checks.proposal import tidy_path
+from control_plane.config.load import Config, load_config
+from control_plane.config.section import MIB
+from control_plane.errors import GateError
+from control_plane.evidence.chain import walk_chain
+from control_plane.evidence.deployed_state import with_rows
+from control_plane.evidence.ledger import read_lines
+from control_plane.evidence.paths import DEPLOYED_STATE, EVIDENCE_REF, LEDGER, RECEIPTS, receipt_path, tag_ref
+from control_plane.evidence.signing import SigningKey
+from control_plane.git.repository import Repository, open_repository
+from control_plane.landing.rerun import Rerun
+from control_plane.landing.verdict import judge_run
+from control_plane.sandboxes.choice import advice, set_up
+from control_plane.sandboxes.interface import OnOutput
+from control_plane.state.audit import read_audit
+from control_plane.state.database import Database
+from control_plane.state.folder import StateFolder, find_state
+from control_plane.state.journal import Journal
+from control_plane.state.tokens import Tokens
+from schemas.validation import problems
+
+_LOW_DISK = 200 * MIB
+
+
+class Finding(NamedTuple):
+    check: str
+    status: Literal["ok", "advice", "failed"]
+    detail: str
+    how_to_fix: str | None = None
+
+
+def examine(
+    folder: Path, launcher: str | None, say: Callable[[str], None], on_output: OnOutput
+) -> Iterator[Finding]:
+    with ExitStack() as stack:
+        check = "repository"
+        try:
+            repository = stack.enter_context(open_repository(folder))
+            yield Finding(check, "ok", f"{repository.root}, at {repository.head()[:12]}")
+            check = "state"
+            state = find_state(folder)
+            database = stack.enter_context(Database(state.database))
+            check = "config"
+            config = load_config(state.config)
+            yield Finding(check, "ok", str(state.config))
+        except GateError as error:
+            yield Finding(check, "failed", error.reason, error.how_to_fix)
+            return
+        rerun = Rerun(repository, config, state.path, on_output)
+        checks = {
+            "state": _state(state, repository),
+            "tokens": _tokens(database),
+            "audit": _audit(database),
+            "evidence": _evidence(repository, database),
+            "ledger": _ledger(repository),
+            "sandbox": _sandbox(rerun, config, say),
+            "launcher": _launcher(rerun, launcher),
+        }
+        for check, findings in checks.items():
+            try:
+                yield from (Finding(check, *finding) for finding in findings)
+            except GateError as error:
+                yield Finding(check, "failed", error.reason, error.how_to_fix)
+
+
+Findings = Iterator[tuple[Literal["ok", "advice", "failed"], str, str | None]]
+
+
+def _state(state: StateFolder, repository: Repository) -> Findings:
+    if state.path.stat().st_mode & 0o077:
+        raise GateError(f"Other users can open {state.path}.", f"Run `chmod 700 {state.path}`.")
+    pem = SigningKey(state.signing_key).public_pem
+    if not state.public_key.exists() or state.public_key.read_text() != pem:
+        raise GateError(
+            f"{state.public_key} is not the signing key's public half.",
+            f"Run `openssl pkey -in {state.signing_key} -pubout -out {state.public_key}`.",
+        )
+    for folder in (state.path, repository.root):
+        if (free := shutil.disk_usage(folder).free) < _LOW_DISK:
+            yield "advice", f"Only {free // MIB} MiB is free under {folder}.", "Free some space."
+    yield "ok", str(state.path), None
+
+
+def _tokens(database: Database) -> Findings:
+    roles = [token["role"] for token in Tokens(database).listed() if not token["revoked_at"]]
+    if "operator" not in roles:
+        raise GateError("No operator token is live.", "Run `uni-gate token add NAME --role operator`.")
+    yield "ok", f"{len(roles)} live", None
+
+
+def _audit(database: Database) -> Findings:
+    yield "ok", f"{sum(1 for _ in read_audit(database))} rows in an unbroken chain", None
+
+
+def _evidence(repository: Repository, database: Database) -> Findings:
+    Journal(database).require_last_evidence_in(repository)
+    repository.files.status(f"{RECEIPTS}/any")
+    with_rows(repository.files.read(DEPLOYED_STATE), [])
+    tags = [entry.tag for entry in walk_chain(repository)]
+    if lost := [
+        tag
+        for tag in tags
+        if not (repository.resolve(tag_ref(tag)) and repository.files.status(receipt_path(tag)))
+    ]:
+        yield (
+            "advice",
+            f"{len(lost)} landing(s) lack their tag or their receipt file.",
+            "Run `uni-gate sync`.",
+        )
+    yield "ok", f"{len(tags)} landing(s) in {EVIDENCE_REF}", None
+
+
+def _ledger(repository: Repository) -> Findings:
+    lines = list(read_lines(repository.files.read(LEDGER)))
+    bad = [line.number for line in lines if line.row is None or problems("gate_row", line.row)]
+    if bad:
+        detail = f"{len(bad)} line(s) of {LEDGER} are not valid gate rows: {json.dumps(bad[:20])}."
+        yield "advice", detail, "Correct them by gate_row.schema.json. They are kept, and block nothing."
+    else:
+        yield "ok", f"{len(lines)} row(s)", None
+
+
+def _sandbox(rerun: Rerun, config: Config, say: Callable[[str], None]) -> Findings:
+    set_up(config, say)
+    store = rerun.repository.store
+    tree = store.tree_of(rerun.repository.head())
+    run = rerun.command(store, tree, tree, ["git", "diff", "--quiet", "HEAD"])
+    verdict, why = judge_run(run)
+    if verdict != "PASS":
+        raise GateError(
+            f"A trivial command failed in the sandbox: {why}.", "Check the limits under [launcher]."
+        )
+    facts = ", ".join(f"{key}={value}" for key, value in (dict(run.sandbox) | dict(run.limits)).items())
+    yield "ok", f"started one on HEAD: {facts}", None
+    for text in advice(config):
+        yield "advice", text, None
+
+
+def _launcher(rerun: Rerun, path: str | None) -> Findings:
+    if path is None:
+        return
+    store = rerun.repository.store
+    tree = store.tree_of(rerun.repository.head())
+    verdict, why = judge_run(rerun.launcher(store, tree, tree, tidy_path(path)))
+    if verdict != "PASS":
+        raise GateError(
+            f"{verdict} on HEAD, since {why}.",
+            "That suits a test that awaits its change. For a missing dependency, see docs/launchers.md.",
+        )
+    yield "ok", "PASS on HEAD", None

@@ -1,0 +1,1 @@
+"""The record of a landing, and the commands that check it, restore it and adopt it."""

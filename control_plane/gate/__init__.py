@@ -1,0 +1,1 @@
+"""The running gate: it takes proposals and decisions, and tells whoever waits."""

@@ -1,0 +1,46 @@
+"""Telling a chat room or a pager that a request waits or has landed. It gets a link, never the diff."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx2
+
+from control_plane.model import Request
+
+log = logging.getLogger(__name__)
+
+
+class Webhook:
+    def __init__(self, url: str, console_url: str) -> None:
+        self._url, self._console_url = url, console_url.rstrip("/")
+        self._client = httpx2.Client(timeout=5)
+        self._thread = ThreadPoolExecutor(1, "webhook")
+
+    def notify(self, request: Request) -> None:
+        if request.state in ("pending", "landed"):
+            self._thread.submit(self._post, request)
+
+    def _post(self, request: Request) -> None:
+        link, tag = f"{self._console_url}/requests/{request.id}", request.change.tag
+        verdict = request.outcome.verdict if request.outcome else None
+        news = f"landed with the verdict {verdict}" if verdict else "waits for a decision"
+        body = {
+            "event": request.state,
+            "request_id": request.id,
+            "proposer": request.proposer,
+            "tag": tag,
+            "verdict": verdict,
+            "link": link,
+            "text": f"{tag} from {request.proposer} {news}: {link}",
+        }
+        try:
+            self._client.post(self._url, json=body).raise_for_status()
+        except httpx2.HTTPError as error:
+            # Only the kind of error: a webhook's URL is a secret.
+            log.warning(
+                "webhook_failed", extra={"facts": {"request_id": request.id, "error": type(error).__name__}}
+            )
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+        self._client.close()

@@ -1,0 +1,1 @@
+"""From an approval to a receipt: run, judge, seal, journal, roll forward."""

@@ -1,0 +1,61 @@
+"""Prometheus metrics. Every label has a fixed set of values."""
+
+from collections.abc import Callable
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.context_managers import Timer
+
+from control_plane.model import Request, Verdict, now
+
+_FIELDS = ("diff", "spec_path", "red_launcher_path", "review_verdict_path", "evidence_bundle", "other")
+_UNLANDED = ("denied", "expired", "withdrawn", "stale", "error")
+_STAGES = ("check", "decision", "sandbox", "record")
+_SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30, 120, 600, 3600, 86400)
+
+
+class Metrics:
+    def __init__(self, pending: Callable[[], list[Request]], held_up: Callable[[], int]) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self._landings = self._counter("landings", "Landings, by verdict.", "verdict", get_args(Verdict))
+        self._unlanded = self._counter("unlanded", "Requests that ended without landing.", "state", _UNLANDED)
+        self._refusals = self._counter("refusals", "Refused proposals, by argument.", "field", _FIELDS)
+        self.decisions = self._counter("decisions", "Operators' decisions.", "decision", ("approve", "deny"))
+        self.sandbox_faults = Counter(
+            "uni_gate_sandbox_faults", "Runs that the infrastructure failed.", registry=self.registry
+        )
+        self.seconds = Histogram(
+            "uni_gate_stage_seconds", "Time per stage.", ["stage"], buckets=_SECONDS, registry=self.registry
+        )
+        for stage in _STAGES:
+            self.seconds.labels(stage)
+        self._gauge("pending_requests", "Requests that wait for a decision.", lambda: len(pending()))
+        self._gauge(
+            "oldest_pending_age_seconds",
+            "How long the oldest of them has waited.",
+            lambda: max(((now() - request.created_at).total_seconds() for request in pending()), default=0),
+        )
+        self._gauge("landings_held_up", "Landings that wait for a disk or a lock.", held_up)
+
+    def _counter(self, name: str, text: str, label: str, values: tuple[str, ...]) -> Counter:
+        counter = Counter(f"uni_gate_{name}", text, [label], registry=self.registry)
+        for value in values:
+            counter.labels(value)
+        return counter
+
+    def _gauge(self, name: str, text: str, read: Callable[[], float]) -> None:
+        Gauge(f"uni_gate_{name}", text, registry=self.registry).set_function(read)
+
+    def stage(self, name: str) -> Timer:
+        return self.seconds.labels(name).time()
+
+    def count_refusal(self, failed_field: str) -> None:
+        field = failed_field.partition(".")[0]
+        self._refusals.labels(field if field in _FIELDS else "other").inc()
+
+    def count_end(self, request: Request) -> None:
+        if request.outcome:
+            self._landings.labels(request.outcome.verdict).inc()
+        elif request.state in _UNLANDED:
+            self._unlanded.labels(request.state).inc()

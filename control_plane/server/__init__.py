@@ -1,0 +1,1 @@
+"""The HTTP faces of the gate: MCP, the decision API and metrics."""

@@ -1,0 +1,108 @@
+"""The operator MCP server: it hands each call to its tool, and wraps whatever happens in the flat reply."""
+
+import json
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count
+from typing import Any
+
+import mcp_types as types
+from anyio import to_thread
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.shared.exceptions import MCPError
+from starlette.requests import Request
+
+from control_plane.errors import GateError, Refusal
+from control_plane.gate.gate import Gate
+from control_plane.server.registry import Answer, Call, Kind, Tool, check_registry
+from control_plane.server.tools import TOOLS
+from control_plane.text import visible
+from schemas.replies import OPERATOR_SERVER, VERSION, flat_reply
+
+_INSTRUCTIONS = (
+    "This repository changes only through the gate. Call uni_repo_status for HEAD and a bundle to fill in, "
+    "uni_check_change for a dry run, then uni_propose_change. While the answer is `pending` or `landing`, "
+    "call approvals_status with wait_seconds. When `ok` is false, do what `how_to_fix` says."
+)
+log = logging.getLogger(__name__)
+Context = ServerRequestContext[Any, Request]
+
+
+def build_mcp(gate: Gate, declared: Sequence[Tool] = TOOLS) -> Server[Any]:
+    tools = check_registry(declared)
+    listed = {name: _describe(tool) for name, tool in tools.items()}
+
+    async def list_tools(_: Context, __: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=list(listed.values()))
+
+    async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        tool, steps = tools.get(params.name), count(1)
+        if tool is None or context.request is None:
+            raise MCPError(types.INVALID_PARAMS, f"Unknown tool. The tools are: {', '.join(tools)}.")
+
+        async def report_progress(message: str) -> None:
+            await context.session.report_progress(next(steps), message=message)
+
+        call = Call(gate, context.request.scope["holder"], report_progress)
+        return _result(gate, tool, await _answer(tool, call, params.arguments or {}))
+
+    return Server(
+        OPERATOR_SERVER,
+        version=VERSION,
+        instructions=_INSTRUCTIONS,
+        get_tool_input_schema=lambda name: listed[name].input_schema if name in listed else None,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+def _describe(tool: Tool) -> types.Tool:
+    hints = types.ToolAnnotations(
+        read_only_hint=tool.kind is Kind.READ_ONLY,
+        destructive_hint=False,
+        idempotent_hint=True,
+        open_world_hint=False,
+    )
+    schema = tool.arguments.model_json_schema()
+    return types.Tool(name=tool.name, description=tool.help, input_schema=schema, annotations=hints)
+
+
+async def _answer(tool: Tool, call: Call, arguments: dict[str, Any]) -> Answer:
+    try:
+        return await tool.handle(call, tool.read_arguments(arguments))
+    except Refusal as refusal:
+        audit_id = None
+        if tool.kind is Kind.HUMAN_GATED:
+            call.gate.metrics.count_refusal(refusal.failed_field)
+            with suppress(GateError):  # A refusal does nothing, so it stands even without its row.
+                audit_id = await to_thread.run_sync(call.gate.desk.note_refusal, call.caller.name, refusal)
+        data = {"reason": visible(refusal.reason), "failed_field": refusal.failed_field}
+        return Answer(data, "Sec", visible(refusal.how_to_fix), audit_id)
+    except GateError as error:
+        reason, how_to_fix = error.reason, f"Tell the operator, then call again. {error.how_to_fix}"
+    except Exception as error:
+        log.exception("tool_failed", extra={"facts": {"tool": tool.name}})
+        cause = error.strerror if isinstance(error, OSError) else type(error).__name__
+        reason, how_to_fix = (
+            f"The gate failed: {cause}.",
+            "Ask the operator to read the gate's log, then call again.",
+        )
+    return Answer({"state": "error", "reason": reason, "failed_field": None}, "Sec", how_to_fix)
+
+
+def _result(gate: Gate, tool: Tool, answer: Answer) -> types.CallToolResult:
+    reply = flat_reply(
+        tool.name,
+        ok=answer.how_to_fix is None,
+        git_commit=gate.repository.resolve("HEAD"),
+        help=tool.help,
+        docs="docs/agents.md",
+        **answer._asdict(),
+    )
+    return types.CallToolResult(
+        content=[types.TextContent(text=json.dumps(reply))],
+        structured_content=reply,
+        is_error=answer.evidence_class == "Sec",
+    )

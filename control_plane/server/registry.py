@@ -1,0 +1,74 @@
+"""How a tool is declared, and the start-up check that no declaration is unsafe."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from control_plane.errors import Refusal
+from control_plane.gate.gate import Gate
+from control_plane.state.tokens import Holder
+from control_plane.text import one_line
+
+
+class Kind(Enum):
+    READ_ONLY = "read-only"
+    UNGATED = "ungated"
+    HUMAN_GATED = "human-gated"
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", use_attribute_docstrings=True)
+
+
+class Call(NamedTuple):
+    gate: Gate
+    caller: Holder
+    report_progress: Callable[[str], Awaitable[None]]
+
+
+class Answer(NamedTuple):
+    data: dict[str, Any]
+    evidence_class: str = "C"
+    how_to_fix: str | None = None  # Set exactly when the answer is not ok.
+    audit_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    kind: Kind
+    help: str
+    arguments: type[Arguments]
+    handle: Callable[[Call, Any], Awaitable[Answer]]
+    changes_repository: bool = False
+
+    def read_arguments(self, given: dict[str, Any]) -> Arguments:
+        try:
+            return self.arguments.model_validate(given)
+        except ValidationError as error:
+            problem = error.errors(include_input=False)[0]
+            field = one_line(str(problem["loc"][0])[:100])
+            wrong = {"missing": "is missing", "extra_forbidden": "is unknown"}.get(
+                problem["type"], f"is wrong: {problem['msg'].lower().replace('dictionary', 'JSON object')}"
+            )
+            expected = ", ".join(self.arguments.model_fields) or "no arguments"
+            raise Refusal(
+                field,
+                f"The argument {field} {wrong}.",
+                f"Call {self.name} with {expected}, as its input schema says.",
+            ) from error
+
+
+def check_registry(tools: Sequence[Tool]) -> dict[str, Tool]:
+    for tool in tools:
+        if not isinstance(tool.kind, Kind) or not tool.help:
+            raise RuntimeError(f"The tool {tool.name} lacks a kind or help.")
+        if tool.changes_repository and tool.kind is not Kind.HUMAN_GATED:
+            raise RuntimeError(f"The tool {tool.name} changes the repository, so it must be human-gated.")
+    by_name = {tool.name: tool for tool in tools}
+    if len(by_name) != len(tools):
+        raise RuntimeError("A tool is declared twice.")
+    return by_name

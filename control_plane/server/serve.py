@@ -1,0 +1,74 @@
+"""Running the server, and stopping it without cutting a landing short."""
+
+import logging
+import socket
+import threading
+from pathlib import Path
+from types import FrameType
+
+import uvicorn
+
+from control_plane.config.load import load_config
+from control_plane.errors import GateError
+from control_plane.gate.gate import Gate, open_gate, sole_server
+from control_plane.server.app import build_app
+from control_plane.server.logs import start_logging
+from control_plane.state.folder import find_state
+
+log = logging.getLogger(__name__)
+
+
+class DrainingServer(uvicorn.Server):
+    """The first signal lets running landings finish and be answered. A second one interrupts them."""
+
+    def __init__(self, config: uvicorn.Config, gate: Gate) -> None:
+        super().__init__(config)
+        self._gate, self._draining = gate, False
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        threading.Thread(target=self._gate.lander.abort if self._draining else self._drain).start()
+        self._draining = True
+
+    def _drain(self) -> None:
+        log.info("draining")
+        self._gate.lander.drain()
+        self._gate.watchers.close()
+        self.should_exit = True
+
+
+def serve(folder: Path, host: str, port: int) -> None:
+    state = find_state(folder)
+    config = load_config(state.config)
+    start_logging()
+    with sole_server(state), _listen(host, port) as listener:
+        name = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+        url = f"http://{name}:{listener.getsockname()[1]}"
+        with open_gate(folder, state, config, url) as gate:
+            settings = uvicorn.Config(
+                build_app(gate, name),
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                ws="none",
+                timeout_graceful_shutdown=5,
+            )
+            state.address.write_text(url)
+            log.info(
+                "serving",
+                extra={"facts": {"console": url, "mcp": f"{url}/prod-mcp", "sandbox": config.sandbox.kind}},
+            )
+            try:
+                DrainingServer(settings, gate).run([listener])
+            finally:
+                state.address.unlink(missing_ok=True)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise GateError(
+            f"Cannot listen on {host}:{port}: {error.strerror}.", "Choose another --host or --port."
+        ) from error
