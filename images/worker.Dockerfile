@@ -9,6 +9,8 @@ RUN missing="$(for program in git python3; do command -v $program >/dev/null || 
         apt-get update && apt-get install --yes --no-install-recommends $missing \
         && rm -rf /var/lib/apt/lists/*; \
     fi
+# The public Python images ship without bytecode, and a read-only sandbox would compile it at every start.
+RUN python3 -c "import compileall, sysconfig; compileall.compile_dir(sysconfig.get_path('stdlib'), quiet=2)"
 
 USER 65534:65534
 # A sandbox lives for one launcher, and the control plane watches it.

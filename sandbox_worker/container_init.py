@@ -23,6 +23,13 @@ def hide(path: str) -> str:
     return ""
 
 
+def write(path: str, *lines: str) -> str:
+    with open(path, "w") as file:
+        print(*lines, sep="\n", file=file)
+    os.chmod(path, 0o644)
+    return ""
+
+
 def give(user: str, *paths: str) -> str:
     """Parents come before their children."""
     for path in paths:

@@ -19,6 +19,8 @@ def furnish(order: Launch) -> None:
     # In a container, the tree's top folder may belong to root.
     with open(f"{HOME}/.gitconfig", "w") as file:
         file.write(f"[safe]\ndirectory = {WORK}\n")
+    for folder in order.read_only:
+        os.scandir(folder).close()  # One that is closed to this user must not pass for a failed test.
     for target, source in order.copies.items():
         os.makedirs(target, exist_ok=True)
         copy = ["cp", "-RPp", f"{source}/.", target]

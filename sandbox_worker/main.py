@@ -43,7 +43,7 @@ def _launch(order: Launch, diff: bytes) -> None:
     if derived != order.tree:
         _answer(Report(derived, files, "The tree is not the approved one."))
         return
-    tree.commit(derived, order.mounts)
+    tree.commit(derived, order.ignored)
     launcher.furnish(order)
     if sys.argv[1:]:
         launcher.limit(int(sys.argv[1]))

@@ -10,6 +10,7 @@ import json
 from collections.abc import Callable
 from typing import NamedTuple
 
+HOSTS = "127.0.0.1 localhost sandbox\n::1 localhost\n"
 WORK = "/work"
 HOME = "/tmp/home"
 _LENGTH_BYTES = 4
@@ -19,6 +20,7 @@ class Stage(NamedTuple):
     """Bring the files to `tree`. The frames of a pack follow, then an empty frame."""
 
     algorithm: str
+    previous: str | None  # The tree that is there now.
     tree: str
     forget: list[str]  # Objects of the previous tree that this one lacks.
     loose: bool  # Only loose objects can be forgotten later.
@@ -36,7 +38,8 @@ class Launch(NamedTuple):
     command: list[str]
     env: dict[str, str]
     copies: dict[str, str]  # Target to source.
-    mounts: list[str]  # Configured folders inside the tree, for git to ignore.
+    read_only: list[str]
+    ignored: list[str]  # The configured folders that lie in the tree.
 
 
 class Report(NamedTuple):

@@ -8,8 +8,9 @@ import stat
 import subprocess
 import time
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 
 from sandbox_worker.messages import Stage
 
@@ -70,23 +71,33 @@ def _object_path(oid: str) -> str:
     return f".git/objects/{oid[:2]}/{oid[2:]}"
 
 
-def stage(order: Stage, pack: Iterable[bytes]) -> None:
-    first = not os.path.exists(".git")
-    if first:
+def stage(order: Stage, pack: Iterator[bytes]) -> None:
+    if order.previous is None:
         _create_repository(order.algorithm)
-    chunks = iter(pack)
-    head = next(chunks, None)
-    if head is not None:
+    if head := next(pack, None):
         store = ("unpack-objects", "-q") if order.loose else ("index-pack", "--stdin")
-        _git(*store, stdin=(chunk for part in ([head], chunks) for chunk in part))
-    if first or head or order.forget:
+        _git(*store, stdin=chain([head], pack))
+    if order.previous is None:
         _git("read-tree", "-m", "-u", order.tree)
-        for oid in order.forget:
-            os.unlink(_object_path(oid))
-        # A new shared index, since the old one names files that are gone.
-        _git("update-index", "--split-index", *(["--refresh"] if first and _backdate() else []))
+        _backdate()
+        _git("update-index", "--split-index", "--refresh")
+    elif order.previous == order.tree:
+        _git("write-tree")  # Reading the index now has a copy-on-write view take its copy early.
     else:
-        _git("write-tree")  # Reads the index, so that a copy-on-write view takes its copy early.
+        _catch_up(order.previous, order.tree)
+    for oid in order.forget:
+        os.unlink(_object_path(oid))
+
+
+def _catch_up(previous: str, tree: str) -> None:
+    # The old shared index names files that are gone, so each way ends with a new one.
+    with suppress(GitFailed):
+        _git("apply", "--index", "--whitespace=nowarn", stdin=[_git("diff-tree", "--binary", previous, tree)])
+        if _git("-c", "splitIndex.maxPercentChange=0", "write-tree").decode().strip() == tree:
+            return
+    # Several times slower, but right for what no diff can say, such as an empty folder.
+    _git("read-tree", "--reset", "-u", tree)
+    _git("update-index", "--split-index")
 
 
 def _create_repository(algorithm: str) -> None:
@@ -100,14 +111,13 @@ def _create_repository(algorithm: str) -> None:
     os.makedirs(".git/objects/pack")
 
 
-def _backdate() -> bool:
+def _backdate() -> None:
     """Git rereads, at every turn, each file that was written in the same second as the index."""
     now = int(time.time())
     names = _git("ls-files", "-z").split(b"\0")[:-1]
     fresh = [name for name in names if os.lstat(name).st_mtime >= now - 1]
     for name in fresh:
         os.utime(name, (now - 2, now - 2), follow_symlinks=False)
-    return bool(fresh)
 
 
 def apply(diff: bytes) -> None:

@@ -40,8 +40,8 @@ class Folder(Section):
     @classmethod
     def _names_a_free_place(cls, target: str) -> str:
         path = PurePosixPath("/work", target)
-        if ".." in path.parts or "\0" in target or "\n" in target:
-            raise ValueError("a target may not hold `..` or a line break")
+        if ".." in path.parts or any(odd in target for odd in ("//", "\0", "\n")):
+            raise ValueError("a target may not hold `..`, `//` or a line break")
         if str(path) in ("/", "/work", "/tmp") or any(map(path.is_relative_to, _RESERVED)):
             raise ValueError(f"{path} belongs to the sandbox; choose another folder")
         return target

@@ -5,7 +5,6 @@ import platform
 import re
 import select
 import shutil
-import signal
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
@@ -164,6 +163,7 @@ class _Bubble:
         self._stdin = child.stdin
         self._open: dict[int, Stream] = {child.stdout.fileno(): "stdout", child.stderr.fileno(): "stderr"}
         self._memory_bytes = memory_bytes
+        self._watch_pause = _WATCH_SECONDS
         self._killed = self._out_of_memory = False
 
     def send(self, data: bytes) -> None:
@@ -186,8 +186,6 @@ class _Bubble:
             if self._open:
                 self._watch_memory()
 
-    _watch_pause = _WATCH_SECONDS
-
     def _watch_memory(self) -> None:
         began = time.thread_time()
         if self._memory_bytes and memory.holds_more_than(self._child.pid, self._memory_bytes):
@@ -200,7 +198,7 @@ class _Bubble:
         status = self._child.wait()
         if status < 0 and not self._killed:
             raise SandboxFault(
-                f"The sandbox was ended from outside, by {signal.Signals(-status).name}.",
+                f"The sandbox was ended from outside, by signal {-status}.",
                 "Look for an out-of-memory kill in the system's log, then propose the change again.",
             )
         return Exit(status if status >= 0 else 128 - status, self._out_of_memory)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from control_plane.sandboxes.folders import Mount
-from sandbox_worker.messages import WORK
+from sandbox_worker.messages import HOME, HOSTS, WORK
 
 # Whom a root server's sandboxes run as on the host. Debian and systemd both leave this id unassigned.
 HOST_USER = 65521
@@ -24,9 +24,9 @@ _ETC = (
     *("protocols", "services", "ssl/certs", "ssl/openssl.cnf"),
 )
 WRITTEN_FILES = {
-    "/etc/passwd": f"launcher:x:{_USER}:{_USER}::/tmp/home:/bin/sh\n",
+    "/etc/passwd": f"launcher:x:{_USER}:{_USER}::{HOME}:/bin/sh\n",
     "/etc/group": f"launcher:x:{_USER}:\n",
-    "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+    "/etc/hosts": HOSTS,
 }
 
 

@@ -1,5 +1,6 @@
 """What a sandbox must learn and forget to get from one tree to another."""
 
+import threading
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -20,11 +21,16 @@ class Differences:
     def __init__(self, store: ObjectStore) -> None:
         self.algorithm = store.algorithm
         self._git = store.git
-        self.between = lru_cache(maxsize=8)(self._between)
+        self._remembered = lru_cache(maxsize=8)(self._between)
+        self._turn = threading.Lock()  # When HEAD moves, every spare asks the same thing at once.
 
-    def _between(self, old: str | None, new: str) -> Difference:
+    def between(self, old: str | None, new: str) -> Difference:
         if old == new:
             return Difference(b"", [])
+        with self._turn:
+            return self._remembered(old, new)
+
+    def _between(self, old: str | None, new: str) -> Difference:
         return Difference(self._only_in(new, old), self._only_in(old, new).decode().split() if old else [])
 
     def _only_in(self, tree: str, other: str | None) -> bytes:

@@ -5,8 +5,9 @@ of a container's. The first process also vouches that the container outlived the
 """
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any
 
 from docker.errors import ImageNotFound
@@ -107,9 +108,15 @@ class Docker:
         channel = Channel(api.exec_start(name, socket=True))
         undo.callback(channel.close)
         facts = {"kind": "docker", "image": image, "version": info["ServerVersion"]}
-        return _Exec(
-            self._engine, container, name, channel, facts, enforced(info, self._config), undo.pop_all()
-        )
+        limits = enforced(info, self._config)
+        is_current = partial(self._is_current, image)
+        return _Exec(self._engine, container, name, channel, facts, limits, undo.pop_all(), is_current)
+
+    def _is_current(self, image: str) -> bool:
+        """An operator who has just rebuilt the image must not get a spare from the old one."""
+        with suppress(SandboxFault), reaching():
+            return bool(self._image()["Id"] == image)
+        return False
 
     def _image(self) -> dict[str, Any]:
         name = self._config.sandbox.image
@@ -135,9 +142,11 @@ class _Exec:
         sandbox: Mapping[str, str],
         limits: Limits,
         undo: ExitStack,
+        image_is_current: Callable[[], bool],
     ) -> None:
         self.sandbox = sandbox
         self.limits = limits
+        self._image_is_current = image_is_current
         self._engine = engine
         self._container = container
         self._name = name
@@ -179,7 +188,7 @@ class _Exec:
         )
 
     def alive(self) -> bool:
-        return self._channel.is_open()
+        return self._channel.is_open() and self._image_is_current()
 
     def kill(self) -> None:
         with self._killing:

@@ -154,6 +154,7 @@ class Engine:
                     working_dir="/",
                     hostname="sandbox",
                     stdin_open=True,
+                    network_disabled=True,  # Halves the start, but leaves /etc/hosts to us.
                     labels=self.labels,
                     healthcheck={"test": ["NONE"]},
                     use_config_proxy=False,

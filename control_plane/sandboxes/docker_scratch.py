@@ -14,7 +14,7 @@ from docker.types import DriverConfig, Mount
 
 from control_plane.errors import SandboxFault
 from control_plane.sandboxes.docker_engine import Container, Engine, reaching
-from sandbox_worker.messages import WORK
+from sandbox_worker.messages import HOSTS, WORK
 
 LAUNCHER_USER = 65534
 _LAYERS = ".layers"  # Closed to the launcher, who sees the rest of the tmpfs as /tmp.
@@ -58,6 +58,7 @@ class Scratches:
         ]
         try:
             holder.container.ask("hide", layers)
+            holder.container.ask("write", f"{layers}/hosts", *HOSTS.splitlines())
             holder.container.ask("give", str(LAUNCHER_USER), *folders)
         except SandboxFault:
             self.take_back(scratch)
@@ -81,6 +82,7 @@ class Scratches:
     def mounts(self, scratch: Scratch, snapshot: str | None) -> list[Mount]:
         layers = f"{scratch.on_host}/{_LAYERS}"
         mounts = [Mount(place, scratch.volume, no_copy=True) for place in ("/tmp", "/dev/shm")]
+        mounts.append(Mount("/etc/hosts", f"{layers}/hosts", "bind", read_only=True))
         if snapshot is None:
             return [*mounts, self._volume(WORK, type="none", device=f"{layers}/work", o="bind")]
         with reaching():

@@ -31,6 +31,7 @@ class Folders:
         self._hidden = [repository.root.resolve(), *self._secret]
         self.copies = {str(_absolute(each)): f"{_ORIGINALS}/{n}" for n, each in enumerate(config.copies)}
         self._wanted = [(each.source, str(_absolute(each))) for each in config.read_only]
+        self.read_only = [target for _, target in self._wanted]
         self._wanted += [(each.source, f"{_ORIGINALS}/{n}") for n, each in enumerate(config.copies)]
         targets = map(_absolute, (*config.read_only, *config.copies))
         self.in_tree = [str(path.relative_to(WORK)) for path in targets if path.is_relative_to(WORK)]
@@ -42,6 +43,11 @@ class Folders:
                 raise SandboxFault(f"A copy must go in the tree or under /tmp, and {target} does not.", _FIX)
         mounts = [Mount(self._source(source), target) for source, target in self._wanted]
         return sorted(mounts, key=lambda mount: mount.target)
+
+    def identities(self) -> list[tuple[int, int]]:
+        """A mount keeps showing a folder that has been replaced, as `npm ci` replaces its own."""
+        found = (mount.source.stat() for mount in self.mounts())
+        return [(status.st_dev, status.st_ino) for status in found]
 
     def _source(self, written: Path) -> Path:
         source = (self._repository.root / written.expanduser()).resolve()

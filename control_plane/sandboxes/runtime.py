@@ -40,7 +40,7 @@ class Process(Protocol):
         """After the output's end or `kill`. Raises SandboxFault if the infrastructure ended the process."""
 
     def alive(self) -> bool:
-        """Whether an idle worker is still there. Must be quick."""
+        """Whether an idle worker is still there and fit for a job."""
 
     def kill(self) -> None:
         """From any thread, at any time: stop it all, and unblock `send` and `output`. Never raises."""

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import chain
 from typing import TypeVar
 
@@ -18,6 +18,7 @@ from control_plane.text import decode, one_line
 from sandbox_worker.messages import Failed, Launch, Report, Stage, Staged, encode, frame, read_message
 
 DOCTOR = "Run `uni-gate doctor`, which starts a sandbox and names the fix."
+_ROOM_OR_DOCTOR = f"{DOCTOR} A large tree or copy may need a higher `launcher.disk_mib` and `memory_mib`."
 _SET_UP_SECONDS = 600  # For each of the worker's own steps. The launcher's time starts at the report.
 _Answer = TypeVar("_Answer", Staged, Report)
 
@@ -29,6 +30,7 @@ class Sandbox:
         self.process = process
         self.tree = tree
         self.can_forget = True
+        self.folders: list[tuple[int, int]] = []  # The configured ones, as they were when it started.
         self._on_removal = on_removal
         self._output = process.output()
         self._unread = bytearray()
@@ -37,14 +39,15 @@ class Sandbox:
 
     def stage(self, tree: str, differences: Differences, *, loose: bool = True) -> None:
         difference = differences.between(self.tree, tree)
-        order = encode(Stage(differences.algorithm, tree, difference.forget, loose))
+        order = encode(Stage(differences.algorithm, self.tree, tree, difference.forget, loose))
         self._ask(chain([order], map(frame, differences.pack(difference)), [frame(b"")]), Staged)
         self.tree = tree
         self.can_forget = loose
 
     def launch(self, job: Job, config: LauncherConfig, folders: Folders, on_output: OnOutput | None) -> Run:
         env = config.env | {"UNI_RED_MODE": "check"}
-        order = Launch(list(job.paths), job.tree, list(job.command), env, folders.copies, folders.in_tree)
+        given = folders.copies, folders.read_only, folders.in_tree
+        order = Launch(list(job.paths), job.tree, list(job.command), env, *given)
         report = self._ask([encode(order) + frame(job.diff)], Report)
         started = time.monotonic()
         output: dict[Stream, bytearray] = {"stdout": bytearray(), "stderr": bytearray()}
@@ -105,24 +108,22 @@ class Sandbox:
 
     def _ask(self, frames: Iterable[bytes], expected: type[_Answer]) -> _Answer:
         with self._deadline(_SET_UP_SECONDS):
-            with suppress(OSError):  # The worker is gone, and its last words say why.
-                for data in frames:
+            for data in frames:
+                try:
                     self.process.send(data)
+                except OSError:
+                    break  # The worker is gone, and its last words say why.
             try:
                 answer = read_message(self._read)
             except (EOFError, ValueError, KeyError, TypeError) as error:
                 self.process.kill()
                 said = one_line(decode(self._complaint).strip()[-500:]) or "it gave no reason"
                 raise TransientFault(
-                    f"The sandbox ended before its launcher began: {said}.", DOCTOR
+                    f"The sandbox ended before its launcher began: {said}.", _ROOM_OR_DOCTOR
                 ) from error
         if not isinstance(answer, expected):
             reason = answer.reason if isinstance(answer, Failed) else "it answered out of turn"
-            full = "No space left" in reason or "unable to write" in reason
-            raise SandboxFault(
-                f"The sandbox could not get the tree ready: {one_line(reason)}.",
-                "Raise `launcher.disk_mib` in the config." if full else DOCTOR,
-            )
+            raise SandboxFault(f"The sandbox could not get ready: {one_line(reason)}.", _ROOM_OR_DOCTOR)
         return answer
 
     def _read(self, size: int) -> bytes:

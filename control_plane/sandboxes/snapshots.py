@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from control_plane.errors import GateError
 from control_plane.sandboxes.differences import Differences
-from control_plane.sandboxes.runtime import SnapshotRuntime
+from control_plane.sandboxes.runtime import SnapshotRuntime, TransientFault
 from control_plane.sandboxes.sandbox import Sandbox
 
 SMALL = 100  # Objects. So few are staged faster than a view is mounted.
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 class _Snapshot:
     tree: str
     name: str = field(default_factory=lambda: secrets.token_hex(6))
-    users: int = 1  # Being the current snapshot counts as one use.
+    users: int = 1  # Its views, its builder, and being the current one.
 
 
 class Snapshots:
@@ -55,17 +55,22 @@ class Snapshots:
             distance = self._differences.between(current.tree if current else None, tree).objects
             if distance <= (_DRIFTED if current else SMALL) or time.monotonic() < self._not_before:
                 return
-            snapshot: _Snapshot | None = _Snapshot(tree)
-            assert snapshot
+            snapshot = _Snapshot(tree)
             try:
                 self._build(snapshot)
-                with self._counting:
-                    self._current, snapshot = snapshot, current
-            except GateError as error:
+                self._replace(snapshot)
+            except (GateError, OSError) as error:
+                if self._builder is None and isinstance(error, TransientFault):
+                    raise  # The engine is away, which says nothing about snapshots.
                 self._not_before = max(self._not_before, time.monotonic() + _RETRY_SECONDS)
-                log.warning("No snapshot, so landings are slower: %s", error.reason)
+                log.warning("No snapshot, so landings are slower: %s", error)
             finally:
+                self._builder = None
                 self._release(snapshot)
+
+    def distrust(self) -> bool:
+        """Give up the current snapshot, which may have been deleted under us. False if there is none."""
+        return self._replace(None)
 
     def interrupt(self) -> None:
         """Build no more."""
@@ -75,8 +80,16 @@ class Snapshots:
 
     def close(self) -> None:
         with self._building:
-            snapshot, self._current = self._current, None
-        self._release(snapshot)
+            self._replace(None)
+
+    def _replace(self, snapshot: _Snapshot | None) -> bool:
+        with self._counting:
+            former, self._current = self._current, snapshot
+            if snapshot:
+                snapshot.users += 1
+        if former:
+            self._release(former)
+        return former is not None
 
     def _build(self, snapshot: _Snapshot) -> None:
         self._builder = Sandbox(self._runtime.start_builder(snapshot.name))
@@ -99,9 +112,7 @@ class Snapshots:
             raise
         return Sandbox(process, snapshot.tree, lambda: self._release(snapshot))
 
-    def _release(self, snapshot: _Snapshot | None) -> None:
-        if snapshot is None:
-            return
+    def _release(self, snapshot: _Snapshot) -> None:
         with self._counting:
             snapshot.users -= 1
             unused = snapshot.users == 0

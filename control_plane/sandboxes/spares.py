@@ -27,10 +27,6 @@ class _Spare(NamedTuple):
     sandbox: Future[Sandbox]
     since: float
 
-    def lost(self) -> bool:
-        done = self.sandbox
-        return done.done() and bool(done.exception() or not done.result().process.alive())
-
 
 class EagerSupply(Supply):
     def __init__(
@@ -92,11 +88,16 @@ class EagerSupply(Supply):
         if spare:
             with suppress(GateError, OSError):
                 sandbox = spare.sandbox.result()
-                if sandbox.process.alive() and (sandbox.tree == tree or sandbox.can_forget):
+                if self._is_fit(sandbox) and (sandbox.tree == tree or sandbox.can_forget):
                     return sandbox if sandbox.tree == tree else self._stage(sandbox, tree)
                 self._discard(sandbox)
         self._folders.check_clear_of(tree)
         return self._start(tree)
+
+    def _is_fit(self, sandbox: Sandbox) -> bool:
+        with suppress(GateError, OSError):
+            return sandbox.process.alive() and sandbox.folders == self._folders.identities()
+        return False
 
     def _sweep(self) -> None:
         """Once, but an engine that is down at start-up is swept when it is back."""
@@ -109,6 +110,7 @@ class EagerSupply(Supply):
         assert self._expected
         self._sweep()
         self._folders.check_clear_of(self._expected)
+        self._folders.mounts()  # A missing folder would be blamed on the snapshot.
         snapshots.renew(self._expected)
 
     def _schedule(self, delay: float) -> None:
@@ -116,34 +118,54 @@ class EagerSupply(Supply):
         self._changed.notify_all()
 
     def _keep(self) -> None:
-        with self._changed:
-            while not self._closed:
-                if (delay := self._due - time.monotonic()) > 0:
-                    self._changed.wait(min(delay, threading.TIMEOUT_MAX))
-                    continue
+        while self._wait_for_round():
+            # Not under the lock, since an engine may be slow to answer.
+            spent = [spare for spare in list(self._spares) if self._is_spent(spare)]
+            with self._changed:
+                for spare in spent:
+                    self._retire(spare)
                 self._restock()
                 while self._used:
                     self._cleaner.submit(self._remove, self._used.pop())
-                self._due = time.monotonic() + _ROUND_SECONDS if self._spares else float("inf")
+                if self._spares:
+                    behind = any(spare.tree != self._expected for spare in self._spares)
+                    self._schedule(_GRACE_SECONDS if behind else _ROUND_SECONDS)
+
+    def _wait_for_round(self) -> bool:
+        with self._changed:
+            while not self._closed and (delay := self._due - time.monotonic()) > 0:
+                self._changed.wait(min(delay, threading.TIMEOUT_MAX))
+            self._due = float("inf")
+            return not self._closed
+
+    def _is_spent(self, spare: _Spare) -> bool:
+        started = spare.sandbox
+        return started.done() and (
+            started.exception() is not None or self._is_old(spare.since) or not self._is_fit(started.result())
+        )
+
+    def _is_old(self, since: float) -> bool:
+        return time.monotonic() - since >= self._policy.idle_seconds
+
+    def _retire(self, spare: _Spare) -> None:
+        if spare not in self._spares:
+            return  # A job has taken it meanwhile.
+        self._spares.remove(spare)
+        if error := spare.sandbox.exception():
+            log.warning("No spare sandbox: %s", error)
+            self._expected_since = float("-inf")  # Try again at the next hint, not in a loop.
+        else:
+            self._used.append(spare.sandbox.result())
 
     def _restock(self) -> None:
-        now, tree = time.monotonic(), self._expected
-        oldest = now - self._policy.idle_seconds
-        for spare in [each for each in self._spares if each.sandbox.done()]:
-            if spare.since < oldest or spare.lost():
-                self._spares.remove(spare)
-                if error := spare.sandbox.exception():
-                    log.warning("No spare sandbox: %s", error)
-                    self._expected_since = oldest  # Try again at the next hint, not in a loop.
-                else:
-                    self._used.append(spare.sandbox.result())
-        if tree is None or self._expected_since <= oldest:
+        tree = self._expected
+        if tree is None or self._is_old(self._expected_since):
             return
         for place, spare in enumerate(self._spares):
-            if spare.tree != tree:
+            if spare.tree != tree and spare.sandbox.done():
                 self._spares[place] = spare._replace(tree=tree, sandbox=self._order(spare, tree))
         while len(self._spares) < self._policy.spares:
-            self._spares.append(_Spare(tree, self._order(None, tree), now))
+            self._spares.append(_Spare(tree, self._order(None, tree), time.monotonic()))
 
     def _order(self, spare: _Spare | None, tree: str) -> Future[Sandbox]:
         return self._starters.submit(self._ready, spare, tree)

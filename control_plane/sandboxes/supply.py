@@ -89,11 +89,18 @@ class Supply:
     def _start(self, tree: str) -> Sandbox:
         self._refuse_if_closed()
         self._sweep()
-        view = self._snapshots.view(tree) if self._snapshots else None
-        sandbox = view or Sandbox(self._runtime.start())
-        with self._changed:
-            self._living.add(sandbox)
-        return self._stage(sandbox, tree)
+        folders = self._folders.identities()
+        try:
+            view = self._snapshots.view(tree) if self._snapshots else None
+            sandbox = view or Sandbox(self._runtime.start())
+            sandbox.folders = folders
+            with self._changed:
+                self._living.add(sandbox)
+            return self._stage(sandbox, tree)
+        except SandboxFault as fault:
+            if not self._closed and self._snapshots and self._snapshots.distrust():
+                raise TransientFault(fault.reason, fault.how_to_fix) from fault
+            raise
 
     def _stage(self, sandbox: Sandbox, tree: str) -> Sandbox:
         try:
