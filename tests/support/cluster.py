@@ -84,10 +84,10 @@ def in_cluster(*command):
     return ["nsenter", f"--net={os.environ['UNI_TEST_CLUSTER_NETNS']}", *command]
 
 
-def kubectl(*arguments, stdin=None):
+def kubectl(*arguments, stdin=None, status=0):
     """Act as the cluster's administrator."""
     options = ["--kubeconfig", os.environ["UNI_TEST_ADMIN_KUBECONFIG"], "--namespace", "uni-gate"]
     command = in_cluster("kubectl", *options, *arguments)
-    done = subprocess.run(command, input=stdin, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    done = subprocess.run(command, input=stdin, capture_output=True, errors="replace")
+    assert status in (None, done.returncode), done.stderr
     return done.stdout
