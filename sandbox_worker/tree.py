@@ -43,22 +43,18 @@ class GitFailed(Exception):
     pass
 
 
-def _git(*args: str, stdin: Iterable[bytes] = ()) -> bytes:
-    # Output goes to files, so that git can never be stuck writing while we are.
-    with open(os.memfd_create("out"), "w+b") as out, open(os.memfd_create("err"), "w+b") as err:
-        git = subprocess.Popen(
-            ["git", *args], stdin=subprocess.PIPE, stdout=out, stderr=err, env=_ENVIRONMENT
-        )
+def _git(*args: str, stdin: bytes = b"", stream: Iterable[bytes] = ()) -> bytes:
+    """`stream` is for commands that say next to nothing until they have read it all."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(["git", *args], stdin=pipe, stdout=pipe, stderr=pipe, env=_ENVIRONMENT) as git:
         assert git.stdin
-        with suppress(BrokenPipeError), git.stdin:
-            git.stdin.writelines(stdin)
-        status = git.wait()
-        out.seek(0)
-        err.seek(0)
-        complaint = err.read().decode(errors="replace").strip()
-        if status or complaint.startswith("error:"):
-            raise GitFailed(f"git {args[0]} ended with status {status}: {complaint[:500]}")
-        return out.read()
+        with suppress(BrokenPipeError):
+            git.stdin.writelines(stream)
+        output, errors = git.communicate(stdin)
+    complaint = errors.decode(errors="replace").strip()
+    if git.returncode or complaint.startswith("error:"):
+        raise GitFailed(f"git {args[0]} ended with status {git.returncode}: {complaint[:500]}")
+    return output
 
 
 def _write(path: str, content: bytes) -> None:
@@ -76,7 +72,7 @@ def stage(order: Stage, pack: Iterator[bytes]) -> None:
         _create_repository(order.algorithm)
     if head := next(pack, None):
         store = ("unpack-objects", "-q") if order.loose else ("index-pack", "--stdin")
-        _git(*store, stdin=chain([head], pack))
+        _git(*store, stream=chain([head], pack))
     if order.previous is None:
         _git("read-tree", "-m", "-u", order.tree)
         _backdate()
@@ -92,7 +88,7 @@ def stage(order: Stage, pack: Iterator[bytes]) -> None:
 def _catch_up(previous: str, tree: str) -> None:
     # The old shared index names files that are gone, so each way ends with a new one.
     with suppress(GitFailed):
-        _git("apply", "--index", "--whitespace=nowarn", stdin=[_git("diff-tree", "--binary", previous, tree)])
+        _git("apply", "--index", "--whitespace=nowarn", stdin=_git("diff-tree", "--binary", previous, tree))
         if _git("-c", "splitIndex.maxPercentChange=0", "write-tree").decode().strip() == tree:
             return
     # Several times slower, but right for what no diff can say, such as an empty folder.
@@ -122,7 +118,7 @@ def _backdate() -> None:
 
 def apply(diff: bytes) -> None:
     if diff:
-        _git("apply", "--whitespace=nowarn", stdin=[diff])
+        _git("apply", "--whitespace=nowarn", stdin=diff)
 
 
 def sha256_of(path: str) -> str | None:
@@ -147,9 +143,9 @@ def derive(files: dict[str, str | None]) -> str:
     gone = [os.fsencode(path) + b"\0" for path, digest in files.items() if digest is None]
     there = [os.fsencode(path) + b"\0" for path, digest in files.items() if digest]
     if gone:
-        _git("update-index", "--force-remove", "-z", "--stdin", stdin=gone)
+        _git("update-index", "--force-remove", "-z", "--stdin", stdin=b"".join(gone))
     if there:
-        _git("update-index", "--add", "--replace", "-z", "--stdin", stdin=there)
+        _git("update-index", "--add", "--replace", "-z", "--stdin", stdin=b"".join(there))
     return _git("write-tree").decode().strip()
 
 

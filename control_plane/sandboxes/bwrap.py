@@ -5,6 +5,7 @@ import platform
 import re
 import select
 import shutil
+import signal
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
@@ -123,10 +124,12 @@ class Bubblewrap:
 
 
 def _descriptor(content: bytes, stack: ExitStack) -> int:
-    descriptor = os.memfd_create("uni-gate")
-    stack.callback(os.close, descriptor)
-    os.pwrite(descriptor, content, 0)
-    return descriptor
+    """A pipe that holds `content`, which is smaller than a page."""
+    readable, writable = os.pipe()
+    stack.callback(os.close, readable)
+    os.write(writable, content)
+    os.close(writable)
+    return readable
 
 
 def _spawn(command: list[str], path: str, descriptors: list[int]) -> subprocess.Popen[bytes]:
@@ -208,7 +211,10 @@ class _Bubble:
 
     def kill(self) -> None:
         self._killed = True
-        self._child.kill()
+        if self._child.returncode is None:
+            # The whole group, since a bubblewrap that is still starting does not yet die with its parent.
+            with suppress(ProcessLookupError):
+                os.killpg(self._child.pid, signal.SIGKILL)
 
     def remove(self) -> None:
         self.kill()

@@ -54,14 +54,14 @@ def find_system() -> System:
     path = SYSTEM_PATH
     python = shutil.which("python3", path=path)
     if not (python and Path(python).resolve().is_relative_to("/usr")):
-        found.append(Path(sys.base_prefix))
+        found += [Path(sys.base_prefix, name) for name in ("bin", "lib")]
         path = f"{sys.base_prefix}/bin:{path}"
     return System([Mount(each.resolve(), str(each)) for each in found if each.exists()], links, path)
 
 
 def outer_arguments(system: System, layout: Layout, bwrap: str) -> list[str]:
     """Up to the inner bubblewrap's name."""
-    words = [bwrap, "--unshare-pid", "--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev"]
+    words = [bwrap, "--unshare-pid", "--die-with-parent", "--proc", "/proc", "--dev", "/dev"]
     # The kernel gives the inner one a /proc only while one without covered parts is in sight.
     words += ["--bind", "/proc", "/whole-proc", "--dir", "/tmp", "--ro-bind", bwrap, "/bwrap"]
     words += _links(system) + _read_only(system.folders)

@@ -7,9 +7,11 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from shutil import which
 
 import docker
 import pytest
@@ -148,6 +150,22 @@ def test_without_overlays_the_whole_tree_is_staged(bench, monkeypatch):
     for text in ("one\n", "two\n"):
         bench.repo.commit({"README": text})
         assert bench.says("cat README; stat -f -c %T .") == f"{text}tmpfs\n"
+
+
+@on_bwrap
+def test_without_a_system_python_the_worker_runs_on_ours(bench, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda name, path=None: None if path else which(name))
+    assert bench.create().open().says("command -v python3") == f"{sys.base_prefix}/bin/python3\n"
+
+
+@on_bwrap
+def test_closing_at_any_moment_of_a_start_leaves_no_process(bench):
+    tree = bench.create().tree()
+    for pause in range(30):
+        bench.open(serving=True).sandboxes.prepare(tree)
+        time.sleep(pause / 2000)
+        bench.close()
+    assert not bench.idle_sandboxes()
 
 
 @on_every_kind

@@ -87,7 +87,7 @@ def test_an_endless_launcher_is_stopped_and_its_output_kept(bench):
 
 @on_every_kind
 def test_a_flood_of_output_is_cut_at_the_limit(bench):
-    run = bench.create().open(output_mib=1).run("yes >&2 & yes")
+    run = bench.create().open(output_mib=1).run("cat /dev/zero >&2 & cat /dev/zero")
     assert (run.limit_passed, len(run.stdout) + len(run.stderr)) == ("output", MIB)
 
 
