@@ -13,6 +13,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from control_plane.config.section import MIB
+from control_plane.console.routes import console_routes
 from control_plane.errors import GateError
 from control_plane.gate.gate import Gate
 from control_plane.server.access import GuardedMcp, KnownHostsOnly, error_response, host_rules, require_token
@@ -49,6 +50,7 @@ def build_app(gate: Gate, host: str) -> ASGIApp:
         Route("/healthz", health),
         Route("/metrics", metrics),
         *api_routes(gate),
+        *console_routes(gate),
     ]
     return KnownHostsOnly(
         Starlette(routes=routes, lifespan=lifespan, exception_handlers={GateError: error_response}), rules

@@ -1,0 +1,124 @@
+"""All that there is to read in one request, and which part of it a page opens with."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from control_plane.console.changed_files import ChangedFile, split_diff
+from control_plane.console.listing import Piece, Text, cut_piece
+from control_plane.evidence.chain import RECEIPT, STDERR, STDOUT, find_entry
+from control_plane.gate import views
+from control_plane.git.repository import Repository
+from control_plane.model import Payload, Request
+from control_plane.text import decode, quote_path
+
+FILES_AT_ONCE = 100
+ROWS_AT_ONCE = 1500
+_LONGEST_UNFOLDED = 400
+_PREVIEW_ROWS = 30
+
+
+class Card(NamedTuple):
+    number: int
+    file: ChangedFile
+    piece: Piece
+
+
+class FoldedFiles(NamedTuple):
+    start: int
+    end: int
+    lines: int
+
+
+class Batch(NamedTuple):
+    before: FoldedFiles | None
+    cards: list[Card]
+    after: FoldedFiles | None
+
+
+@dataclass(frozen=True)
+class Reading:
+    payload: Payload
+    files: list[ChangedFile]  # The flagged ones first.
+    documents: list[Text]
+    texts: dict[str, Text]  # Files by their number, and documents.
+    flags_by_path: dict[str, list[str]]
+    numbers: dict[str, int]
+    digests: dict[str, str | None]
+
+    def batch(self, start: int, end: int, wanted: int) -> Batch:
+        """Of the files from `start` to `end`, those around `wanted`. The others stay folded."""
+        first = max(start, wanted - wanted % FILES_AT_ONCE)
+        last = min(end, first + FILES_AT_ONCE)
+        pieces = openings(self.texts[str(number)] for number in range(first, last))
+        cards = [Card(number, self.files[number], piece) for number, piece in enumerate(pieces, first)]
+        return Batch(self._folded(start, first), cards, self._folded(last, end))
+
+    def _folded(self, start: int, end: int) -> FoldedFiles | None:
+        lines = sum(file.hunks.count("\n") for file in self.files[start:end])
+        return FoldedFiles(start, end, lines) if start < end else None
+
+    def flag_groups(self) -> dict[str, dict[str, list[str]]]:
+        """The paths for each kind and message, the most serious first."""
+        groups: dict[str, dict[str, list[str]]] = {}
+        for flag in self.payload.contents.flags:
+            groups.setdefault(flag.kind, {}).setdefault(flag.message, []).append(flag.path)
+        return groups
+
+    def totals(self) -> Counter[str]:
+        totals = Counter(file.change for file in self.files)
+        totals["binary"] = sum(file.is_binary for file in self.files)
+        totals["lines added"] = sum(file.added for file in self.files)
+        totals["lines removed"] = sum(file.removed for file in self.files)
+        return totals
+
+
+def read_request(repository: Repository, request: Request, payload: Payload) -> Reading:
+    change = request.change
+    contents = {name: decode(data) for name, data in views.texts(repository, request, payload).items()}
+    flags: dict[str, list[str]] = {}
+    for flag in payload.contents.flags:
+        flags.setdefault(flag.path, []).append(flag.message)
+    rank = {path: place for place, path in enumerate(flags)}
+    files = sorted(
+        split_diff(contents["diff"]),
+        key=lambda file: min(rank.get(path or "", len(rank)) for path in (file.path, file.renamed_from)),
+    )
+    bundle = json.dumps(json.loads(change.bundle), indent=2, ensure_ascii=False)
+    documents = [
+        Text("spec", quote_path(change.spec.path), contents["spec"]),
+        Text("review", quote_path(change.review.path), contents["review"]),
+        Text("launcher", quote_path(change.launcher.path), contents["launcher"]),
+        Text("bundle", "bundle.json", bundle),
+    ]
+    diffs = [Text(str(number), file.path, file.hunks, is_diff=True) for number, file in enumerate(files)]
+    return Reading(
+        payload=payload,
+        files=files,
+        documents=documents,
+        texts={text.name: text for text in (*diffs, *documents)},
+        flags_by_path=flags,
+        numbers={path: n for n, file in enumerate(files) for path in (file.renamed_from, file.path) if path},
+        digests={file.path: file.sha256 for file in payload.contents.files},
+    )
+
+
+def read_evidence(repository: Repository, request: Request) -> dict[str, Text]:
+    """From the evidence ref, since anyone may edit the working tree's copies."""
+    if request.outcome is None:
+        return {}
+    entry = find_entry(repository, request.change.tag)
+    files = {"stdout": STDOUT, "stderr": STDERR, "receipt": RECEIPT}
+    return {name: Text(name, file, decode(entry.file(file))) for name, file in files.items()}
+
+
+def openings(texts: Iterable[Text]) -> Iterator[Piece]:
+    """Short texts whole and long ones begun, for as long as the page has room."""
+    room = ROWS_AT_ONCE
+    for text in texts:
+        weight = text.weight()
+        rows = weight if weight <= min(room, _LONGEST_UNFOLDED) else min(room, _PREVIEW_ROWS)
+        room -= rows
+        yield cut_piece(text, 0, rows)

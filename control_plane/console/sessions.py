@@ -1,0 +1,69 @@
+"""Who is signed in.
+
+A browser sends a host's cookies to every port of it, so a cookie alone only reads. To decide takes the
+session's key too, which is given once, at sign-in, and which the page keeps where only its origin can look.
+"""
+
+import secrets
+import threading
+import time
+from typing import NamedTuple
+
+from control_plane.gate.desk import Forbidden
+from control_plane.server.access import Unauthenticated
+from control_plane.state.tokens import Holder, Tokens
+from control_plane.text import encode
+
+SESSION_SECONDS = 7 * 24 * 3600
+_MOST_PER_TOKEN = 20
+
+
+class Session(NamedTuple):
+    cookie: str
+    key: str
+    token_digest: str
+    ends_at: float
+
+
+class Sessions:
+    """Kept in memory, so a restart signs everyone out."""
+
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens, self._lock = tokens, threading.Lock()
+        self._by_cookie: dict[str, Session] = {}
+
+    def start(self, token: str) -> Session:
+        holder = self._tokens.holder_of(token.strip())
+        if holder is None:
+            raise Unauthenticated("The token is unknown or revoked.", "`uni-gate token add` makes a new one.")
+        if holder.role != "operator":
+            raise Forbidden(f"That token has the role {holder.role}.", "Sign in with an operator's token.")
+        session = Session(
+            secrets.token_urlsafe(32), secrets.token_urlsafe(32), holder.digest, time.time() + SESSION_SECONDS
+        )
+        with self._lock:
+            self._by_cookie[session.cookie] = session
+            own = [each for each in self._by_cookie.values() if each.token_digest == holder.digest]
+            for oldest in own[:-_MOST_PER_TOKEN]:
+                del self._by_cookie[oldest.cookie]
+        return session
+
+    def end(self, cookie: str) -> None:
+        with self._lock:
+            self._by_cookie.pop(cookie, None)
+
+    def reader(self, cookie: str) -> Holder:
+        return self._live(cookie)[1]
+
+    def decider(self, cookie: str, key: str) -> Holder:
+        session, holder = self._live(cookie)
+        if not secrets.compare_digest(encode(key), encode(session.key)):
+            raise Unauthenticated("This browser does not hold the session's key.", "Sign in again.")
+        return holder
+
+    def _live(self, cookie: str) -> tuple[Session, Holder]:
+        session = self._by_cookie.get(cookie)
+        holder = session and self._tokens.holder_by_digest(session.token_digest)
+        if not session or not holder or time.time() >= session.ends_at:
+            raise Unauthenticated("You are not signed in.", "Sign in with an operator's token.")
+        return session, holder
