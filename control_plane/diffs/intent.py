@@ -51,7 +51,7 @@ class Intent:
             source = before[section.old_path] if action in ("rename", "copy") else self._entries.get(path)
             is_new = action == "create" or (section.creates_if_absent and source is None)
             if source is None and not is_new:
-                cause = "The diff does not apply: the file does not exist at HEAD, or an earlier section removed it"
+                cause = "The diff does not apply: the file does not exist at HEAD, or was removed earlier"
                 raise refusal(cause, _FROM_THE_ROOT, path=section.old_path, line=section.line)
             result = self._result(section, None if is_new else source)
             if action == "delete" or (action == "rename" and section.old_path not in arrived):

@@ -60,7 +60,7 @@ def text_result(section: Section, content: bytes, allowance: Allowance, *, trust
         placed.append((text.starts[line], hunk))
     pieces, done = [], 0
     for start, hunk in sorted(placed):
-        if start < done:
+        if start < done or (pieces and _is_unended(pieces[-1])):
             fix = f"Join the two hunks into one. Or: {REMAKE}"
             raise section.refusal("The hunk overlaps another, so it does not apply", fix, hunk.line)
         pieces += [content[done:start], hunk.new]
@@ -116,5 +116,5 @@ def _misfit(section: Section, text: Text, hunk: Hunk) -> Refusal:
     elif b"".join(old.split()) in b"".join(content.split()):
         why = "its context differs from the file in whitespace"
     else:
-        why = f"its context and removed lines are not in the file at HEAD, at line {hunk.start + 1} or elsewhere"
+        why = f"its old lines are not in the file at HEAD, at line {hunk.start + 1} or elsewhere"
     return section.refusal(f"The hunk does not apply: {why}", fix, hunk.line)

@@ -37,7 +37,8 @@ class PlainHeaders:
                 path=names[-1],
                 line=line,
             )
-        section = Section(line, "edit", path, path, odd_prefix=None if prefix in ("a", "b") else prefix)
+        is_usual = old.startswith(("a/", NO_FILE)) and new.startswith(("b/", NO_FILE))
+        section = Section(line, "edit", path, path, odd_prefix=None if is_usual else prefix)
         section.hunks = read_hunks(lines, section)
         if old == NO_FILE:
             section.action = "create"

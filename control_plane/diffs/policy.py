@@ -87,7 +87,7 @@ def protected_paths(
 
 
 def collisions(folder: str, old: Listing, new: Listing) -> Iterator[Breach]:
-    """Names that arrive beside another spelling of themselves. Those already there are not the diff's fault."""
+    """Names that arrive beside another spelling of themselves. Old pairs are not the diff's fault."""
     arrivals = sorted(new.keys() - old.keys())
     taken = {fold(name): name for name in new if name in old} if arrivals else {}
     for name in arrivals:

@@ -39,6 +39,7 @@ _LOST_CHANGES = [
         "A header line stands apart from its file's other headers and hunks",
         REMAKE,
     ),
+    (r"Interdiff.*:\ndiff --", "A cover letter's message quotes a diff", "Leave out the cover letter."),
     (r"\ufeff(?:diff |--- )", "A byte order mark hides a header", "Join the diffs without their BOMs."),
     (
         r"(?:\.\.\.|…)$|[\[(<.…][^\n]{0,60}\b(?:truncated|omitted)\b",
@@ -55,6 +56,8 @@ _DIFFSTAT = re.compile(r" (\d{1,9}) files? changed")
 _BULLET = re.compile(r"[-+] \S|--")
 _ANNOUNCEMENTS = ("Index: ", "diff -")
 _LONGEST_LOOK = 8192
+_MOST_LINES = 100_000
+_NEVER_IN_A_MESSAGE = ("@@ -", "@@@ -", "diff --cc ", "diff --combined ", "\x1b[", "Interdiff")
 
 
 class Prose:
@@ -62,6 +65,7 @@ class Prose:
 
     def __init__(self) -> None:
         self._commit = 0
+        self._skipped = 0
         self._last: Section | None = None
         self._last_end = 0
         self._in_message = False
@@ -85,6 +89,10 @@ class Prose:
 
     def skip_line(self, lines: Lines) -> None:
         number, line = lines.number, lines.take()[:_LONGEST_LOOK]
+        self._skipped += 1
+        if self._skipped > _MOST_LINES:
+            cause = f"The diff is too large: over {_MOST_LINES:,} of its lines belong to no file"
+            raise refusal(cause, line=number)
         if line.isspace() or not line:
             return
         if _MAIL.match(line):
@@ -102,7 +110,8 @@ class Prose:
     def finish(self, lines: Lines) -> None:
         last = lines.all[-1]
         if self._announced:
-            raise refusal("A file is announced but no hunk follows", line=min(self._announced.values()))
+            cause = "A file is announced but no hunk follows, so the diff looks truncated"
+            raise refusal(cause, line=min(self._announced.values()))
         if last and self._last_end == len(lines.all) and ("diff --git".startswith(last) or last == "@"):
             raise refusal("The diff ends inside a header, so it looks truncated", line=len(lines.all))
         if self._in_mail and (not self._mail_paths or len(self._mail_paths) < self._stated_files):
@@ -121,10 +130,7 @@ class Prose:
             raise refusal("The mail is in a transfer encoding, which git would not decode", fix, line=number)
         if stat := _DIFFSTAT.match(line):
             self._stated_files = int(stat[1])
-        elif (
-            line.startswith(("@@ -", "@@@ -", "diff --cc ", "diff --combined ", "\x1b["))
-            or self._stated_files
-        ):
+        elif line.startswith(_NEVER_IN_A_MESSAGE) or self._stated_files or not self._in_mail:
             self._refuse_lost_change(line, following, number)
 
     def _check_loose_line(self, line: str, following: str, number: int) -> None:
@@ -147,7 +153,7 @@ class Prose:
                     "A diff line lies outside every hunk: a hunk's count is too small, or its header is lost"
                 )
                 raise refusal(cause, RECOUNT, path=last.path if last else None, line=number)
-            if last and not self._after_fence and line.strip("-"):
+            if last and not self._after_fence:
                 last.bullets.setdefault(line[1:].encode(), number)
 
     def _refuse_lost_change(self, line: str, following: str, number: int) -> None:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from control_plane.errors import Refusal
 from control_plane.text import quote_path
 
-REMAKE = "Make the change in a checkout of HEAD, then send the output of `git add -A && git diff --cached --binary`."
+REMAKE = "Edit a checkout of HEAD and send what `git add -A && git diff --cached --binary` prints."
 SQUASH = "Squash the series into one diff: `git diff --binary BASE TIP`."
 _LONGEST_SHOWN_PATH = 300
 
@@ -16,7 +16,7 @@ Action = Literal["edit", "create", "delete", "rename", "copy"]
 def refusal(cause: str, how_to_fix: str = REMAKE, *, path: str | None = None, line: int = 0) -> Refusal:
     if path and len(path) > _LONGEST_SHOWN_PATH:
         path = f"{path[:_LONGEST_SHOWN_PATH]}..."
-    place = ", ".join(filter(None, [path and quote_path(path), line and f"line {line} of the diff"]))
+    place = ", ".join(filter(None, [path and quote_path(path), f"line {line} of the diff" if line else None]))
     return Refusal("diff", f"{cause} ({place})." if place else f"{cause}.", how_to_fix)
 
 
