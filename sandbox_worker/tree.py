@@ -36,6 +36,8 @@ _ENVIRONMENT = {
     "GIT_DIR": ".git",
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_ATTR_NOSYSTEM": "1",
+    # Otherwise glibc returns zlib's buffers to the kernel after each object, which doubles git's time.
+    "MALLOC_TRIM_THRESHOLD_": str(16 << 20),
 }
 
 

@@ -32,7 +32,6 @@ from control_plane.sandboxes.runtime import Exit
 from control_plane.sandboxes.seccomp import seccomp_filter
 from control_plane.sandboxes.worker import python_command, worker_source
 
-FIRST_WITH_OVERLAYS = (0, 11)
 _WATCH_SECONDS = 0.02
 _INIT = 1  # The inner bubblewrap's own process counts against the limit.
 
@@ -54,6 +53,10 @@ def numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)[:2]))
 
 
+def has_overlays() -> bool:
+    return numbers(installed()[1]) >= (0, 11)
+
+
 def can_limit_processes() -> bool:
     """Before Linux 5.14, the limit would count all of the user's processes on the host."""
     return numbers(platform.release()) >= (5, 14)
@@ -73,7 +76,7 @@ class Bubblewrap:
         return self._start(None)
 
     def start_builder(self, snapshot: str) -> "_Bubble":
-        if numbers(installed()[1]) < FIRST_WITH_OVERLAYS:
+        if not has_overlays():
             raise SandboxFault("This bubblewrap has no overlays.", "Install bubblewrap 0.11 or newer.")
         folder = self._folder(snapshot)
         folder.mkdir(parents=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from control_plane.errors import GateError
 from control_plane.sandboxes import memory
-from control_plane.sandboxes.bwrap import FIRST_WITH_OVERLAYS, can_limit_processes, installed, numbers
+from control_plane.sandboxes.bwrap import can_limit_processes, has_overlays, installed, numbers
 from control_plane.sandboxes.bwrap_command import Layout, find_system, outer_arguments
 from control_plane.sandboxes.seccomp import MACHINES
 from control_plane.text import one_line
@@ -20,8 +20,8 @@ _RESTRICTIONS = (
     (
         "kernel/apparmor_restrict_unprivileged_userns",
         "1",
-        "AppArmor restricts user namespaces here, as on Ubuntu 24.04. Give bwrap the profile in "
-        "docs/sandboxes.md, or run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`.",
+        "AppArmor restricts user namespaces here, as on Ubuntu 24.04 and later. "
+        "Give bwrap the profile in docs/sandboxes.md.",
     ),
     ("kernel/unprivileged_userns_clone", "0", "Run `sudo sysctl kernel.unprivileged_userns_clone=1`."),
     ("user/max_user_namespaces", "0", "Run `sudo sysctl user.max_user_namespaces=15000`."),
@@ -62,7 +62,7 @@ def advice() -> list[str]:
     version = installed()[1]
     findings = {
         f"bubblewrap {version} has no overlays, so each landing checks out the whole tree. "
-        "Install 0.11 or newer to make large repositories faster.": numbers(version) < FIRST_WITH_OVERLAYS,
+        "Install 0.11 or newer to make large repositories faster.": not has_overlays(),
         "Before Linux 5.14, `launcher.processes` is not enforced. Upgrade, or use Docker.": (
             not can_limit_processes()
         ),

@@ -97,7 +97,7 @@ def test_a_tree_larger_than_the_disk_limit_is_a_fault_that_names_the_limit(bench
 
 
 @on_local_kinds
-def test_a_view_catches_up_with_each_new_base_and_keeps_nothing_of_the_old(bench):
+def test_a_view_catches_up_with_each_new_base_and_keeps_nothing_of_the_old(bench, overlays):
     bench.create(BASE | MANY_FILES | {"password": "hunter2\n"}).open(serving=True)
     first = bench.job("cat password")
     assert bench.sandboxes.run(first).stdout == b"hunter2\n"

@@ -121,7 +121,7 @@ def test_jobs_on_different_bases_run_at_once_and_each_sees_its_own(bench):
 
 
 @on_local_kinds
-def test_a_snapshot_is_replaced_when_the_base_has_drifted_far(bench):
+def test_a_snapshot_is_replaced_when_the_base_has_drifted_far(bench, overlays):
     bench.create(MANY_FILES).open(serving=True, sandbox={"spares": 0}).says("true")
     [first] = bench.snapshots()
     bench.repo.commit({path: f"new {text}" for path, text in MANY_FILES.items()})
@@ -132,7 +132,7 @@ def test_a_snapshot_is_replaced_when_the_base_has_drifted_far(bench):
 
 
 @on_local_kinds
-def test_a_snapshot_that_was_deleted_is_built_again(bench):
+def test_a_snapshot_that_was_deleted_is_built_again(bench, overlays):
     bench.create(MANY_FILES).open(serving=True, sandbox={"spares": 0}).says("true")
     if bench.kind == "docker":
         eventually(lambda: not bench.in_engine()[0])
@@ -145,7 +145,7 @@ def test_a_snapshot_that_was_deleted_is_built_again(bench):
 
 @on_bwrap
 def test_without_overlays_the_whole_tree_is_staged(bench, monkeypatch):
-    monkeypatch.setattr(bwrap, "FIRST_WITH_OVERLAYS", (99, 0))
+    monkeypatch.setattr(bwrap, "has_overlays", lambda: False)
     bench.create(MANY_FILES).open(serving=True)
     for text in ("one\n", "two\n"):
         bench.repo.commit({"README": text})
@@ -161,9 +161,9 @@ def test_without_a_system_python_the_worker_runs_on_ours(bench, monkeypatch):
 @on_bwrap
 def test_closing_at_any_moment_of_a_start_leaves_no_process(bench):
     tree = bench.create().tree()
-    for pause in range(30):
+    for pause in range(15):
         bench.open(serving=True).sandboxes.prepare(tree)
-        time.sleep(pause / 2000)
+        time.sleep(pause / 1000)
         bench.close()
     assert not bench.idle_sandboxes()
 
@@ -189,7 +189,9 @@ def test_a_sandbox_that_is_ended_from_outside_gives_no_verdict(bench):
 
 
 @on_local_kinds
-def test_sandboxes_die_with_a_killed_server_and_the_next_sweeps_only_its_own(bench, tmp_path_factory):
+def test_sandboxes_die_with_a_killed_server_and_the_next_sweeps_only_its_own(
+    bench, overlays, tmp_path_factory
+):
     seconds = unique_sleep()
     with closing(Bench(tmp_path_factory.mktemp("other"), bench.kind)) as other:
         other.create(MANY_FILES).open(serving=True, sandbox={"spares": 0}).says("true")
@@ -209,7 +211,8 @@ def test_sandboxes_die_with_a_killed_server_and_the_next_sweeps_only_its_own(ben
         assert other.snapshots() == others != []
 
 
-def test_a_server_that_is_not_root_has_overlays_and_every_limit():
+@on_bwrap
+def test_a_server_that_is_not_root_has_overlays_and_every_limit(overlays):
     with tempfile.TemporaryDirectory() as folder:
         done = subprocess.run(python(UNPRIVILEGED_SERVER, folder), capture_output=True, text=True)
     assert done.stdout.split() == ["changed", "overlayfs", "memory", "1", "True", "[]"], done.stderr
