@@ -11,3 +11,4 @@ if ! uv --version >/dev/null 2>&1; then
   .bootstrap/bin/pip install --quiet --disable-pip-version-check uv
 fi
 $uv sync --quiet --frozen --inexact --compile-bytecode
+.venv/bin/python -m compileall -q control_plane public_mcp sandbox_worker schemas

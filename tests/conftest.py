@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections import Counter
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import cache
 
 import docker
@@ -14,6 +14,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+pytest.register_assert_rewrite("tests.support")
 
 IN_CI = bool(os.environ.get("CI"))
 LEFT_OUT = "left out: "
@@ -33,6 +35,8 @@ def missing_for(item):
         return "a Docker engine"
     if item.get_closest_marker("kubernetes") and not os.environ.get("UNI_TEST_KUBECONFIG"):
         return "a Kubernetes cluster (UNI_TEST_KUBECONFIG)"
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        return "root"
     programs = [name for marker in item.iter_markers("needs") for name in marker.args]
     return next((name for name in programs if not shutil.which(name)), None)
 
@@ -53,3 +57,12 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.section("tests left out")
     for (why, file), count in sorted(counts.items()):
         terminalreporter.line(f"{count:4} in {file}: {why}")
+
+
+@pytest.fixture
+def open_gate(tmp_path):
+    """Starts a live gate with the given files and options, and stops it afterwards."""
+    from tests.support.gate import running_gate
+
+    with ExitStack() as stack:
+        yield lambda files=None, **options: stack.enter_context(running_gate(tmp_path, files, **options))

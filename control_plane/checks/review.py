@@ -13,7 +13,10 @@ _STATEMENT = re.compile(
     r"[*_` ]*(SIGN(?:[ _-]WITH[ _-]CHANGES)?)(?:[*_`]+|(?=[ \t]*(?:$|[.,:;(#\u2013\u2014]|- )))(.*)",
     re.IGNORECASE,
 )
-_OTHER_VERDICT = re.compile(r"\b(SIGN\w*|REJECT\w*|REVISE|BLOCK\w*|VETO\w*|WITHH\w+|FAIL\w*|NOT|PENDING)\b")
+_TAKEN_BACK = re.compile(
+    r"[^\W_]|[\W_]*(?:or|not|sign|reject|rejected|revise|block|blocked|veto|withheld|fail|pending)(?![^\W_])",
+    re.IGNORECASE,
+)
 _HOW_TO_SIGN = (
     "Get a review whose front matter has `merged_verdict: SIGN` or `SIGN_WITH_CHANGES`, "
     "and that states no other verdict."
@@ -64,7 +67,7 @@ def _under_headings(body: str) -> Iterator[str | None]:
 def _verdict_in(line: str) -> str | None:
     """`**SIGN** (5 of 5)` is SIGN. `SIGN or REJECT` and `Do not SIGN` are not."""
     statement = _STATEMENT.match(line.strip())
-    if statement and not statement[2][:1].isalnum() and not _OTHER_VERDICT.search(statement[2]):
+    if statement and not _TAKEN_BACK.match(statement[2]):
         return _word(statement[1])
     return line.strip()
 

@@ -3,14 +3,19 @@
 import os
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from subprocess import PIPE
 from typing import IO, Any, NamedTuple
 
-import git
-
 from control_plane.errors import GateError
-from control_plane.text import decode, one_line
+from control_plane.text import decode, encode, one_line
+
+# GitPython hands the whole process environment to git, and first does so while it is imported.
+for _name in [name for name in os.environ if name.startswith("GIT_")]:
+    del os.environ[_name]
+
+import git  # noqa: E402
 
 _SETTINGS = {
     "core.hooksPath": os.devnull,
@@ -56,9 +61,6 @@ class Git:
     def __init__(
         self, folder: Path, environment: Mapping[str, str], settings: Mapping[str, str] | None = None
     ) -> None:
-        # GitPython hands the whole process environment to git, so this is the only place to clean it.
-        for name in [name for name in os.environ if name.startswith("GIT_")]:
-            os.environ.pop(name, None)
         config = _SETTINGS | dict(settings or {})
         self._git: Any = git.Git(folder)
         self._git.update_environment(**(_ENVIRONMENT | dict(environment)), GIT_CONFIG_COUNT=str(len(config)))
@@ -66,6 +68,7 @@ class Git:
             self._git.update_environment(
                 **{f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
             )
+        self._batch: Any = None
         self._batch_lock = threading.Lock()
 
     def attempt(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> Completed:
@@ -101,41 +104,59 @@ class Git:
             raise GitError(args[0], decode(stderr))
 
     def header(self, name: str) -> tuple[str, str, int] | None:
-        """The id, kind and size of what `name` points at now, from a git that stays running."""
-        found = self._ask_batch(self._git.get_object_header, name)
-        return found and (decode(found[0]), decode(found[1]), found[2])
+        """The id, kind and size of what `name` points at now."""
+        fields, _ = self._ask("info", name)
+        return (fields[0], fields[1], int(fields[2])) if fields else None
 
     def read(self, oid: str) -> bytes:
-        found = self._ask_batch(self._git.get_object_data, oid)
-        if found is None:
+        fields, content = self._ask("contents", oid)
+        if not fields:
             raise GateError(
                 f"The repository lacks object {oid}.",
                 "Fetch it (a partial clone needs `git fetch --refetch --no-filter`), or run `git fsck`.",
             )
-        content: bytes = found[3]
         return content
 
-    def _ask_batch(self, ask: Any, name: str) -> Any:
-        if "\n" in name:
-            return None
+    def _ask(self, command: str, name: str) -> tuple[list[str], bytes]:
+        """Ask a git that stays running. GitPython's own reader knows only SHA-1."""
+        if name.split() != [name]:
+            return [], b""
         with self._batch_lock:
+            # Twice, since the process dies when Ctrl-C reaches the whole group.
             for _ in range(2):
-                try:
-                    return ask(name)
-                except (ValueError, OSError) as error:
-                    if f"{name} missing" in str(error):
-                        return None
-                    # The process died, as it does when Ctrl-C reaches the whole group.
-                    self._git.clear_cache()
-                    failure = error
-            raise GitError("cat-file", str(failure))
+                self._batch = self._batch or self._git.execute(
+                    ["git", "cat-file", "--batch-command"], istream=PIPE, as_process=True
+                )
+                with suppress(BrokenPipeError, EOFError):
+                    return _exchange(self._batch.proc, command, name)
+                stderr = self._stop_batch()
+            raise GitError("cat-file", stderr)
+
+    def _stop_batch(self) -> str:
+        batch, self._batch = self._batch, None
+        return decode(batch.proc.communicate()[1]) if batch else ""
 
     def version(self) -> tuple[int, ...]:
         return tuple(self._git.version_info)
 
     def close(self) -> None:
         with self._batch_lock:
-            self._git.clear_cache()
+            self._stop_batch()
+
+
+def _exchange(process: Any, command: str, name: str) -> tuple[list[str], bytes]:
+    os.write(process.stdin.fileno(), encode(f"{command} {name}\n"))
+    fields = decode(process.stdout.readline()).split()
+    if not fields:
+        raise EOFError
+    if len(fields) < 3:
+        return [], b""
+    if command == "info":
+        return fields, b""
+    content = process.stdout.read(int(fields[2]))
+    if not process.stdout.read(1):
+        raise EOFError
+    return fields, content
 
 
 @contextmanager

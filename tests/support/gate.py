@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -86,8 +86,13 @@ class LiveGate:
         eventually(lambda: self.process.poll() is not None or (address.exists() and address.read_text()))
         assert self.process.poll() is None, self.log.read_text()
         self.url = address.read_text()
-        self.http.get(f"{self.url}/healthz").raise_for_status()
+        assert self.is_healthy(), self.log.read_text()
         return self
+
+    def is_healthy(self):
+        with suppress(httpx2.TransportError):
+            return self.http.get(f"{self.url}/healthz").is_success
+        return False
 
     def stop(self):
         if self.process and self.process.poll() is None:
