@@ -1,8 +1,8 @@
 """The MCP server around the tools."""
 
 import inspect
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar
 
 import mcp.types as types
 from mcp.server.context import ServerRequestContext
@@ -14,6 +14,8 @@ from public_mcp.folder import PublicFolder
 from public_mcp.markers import require_read_only
 from public_mcp.tools import Tool, refusal
 from schemas.replies import PUBLIC_SERVER, VERSION
+
+Result = TypeVar("Result")
 
 _INSTRUCTIONS = (
     "The read-only public record of a uni-gate: its ledger, receipts and signed attestations. "
@@ -34,9 +36,6 @@ def build_server(folder: PublicFolder, tools: Sequence[Tool]) -> Server[Any]:
         )
         for name, (tool, _) in by_name.items()
     ]
-
-    async def list_tools(_: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=listing)
 
     async def call_tool(
         _: ServerRequestContext[Any], call: types.CallToolRequestParams
@@ -60,11 +59,22 @@ def build_server(folder: PublicFolder, tools: Sequence[Tool]) -> Server[Any]:
         version=VERSION,
         instructions=_INSTRUCTIONS,
         get_tool_input_schema=schemas.get,
-        on_list_tools=list_tools,
         on_call_tool=call_tool,
+        on_list_tools=_always(types.ListToolsResult(tools=listing)),
+        # Some clients, the conformance suite among them, take it as a fault if these lists are missing.
+        on_list_prompts=_always(types.ListPromptsResult(prompts=[])),
+        on_list_resources=_always(types.ListResourcesResult(resources=[])),
+        on_list_resource_templates=_always(types.ListResourceTemplatesResult(resource_templates=[])),
     )
     server.middleware.clear()  # The default opens a trace span per call, which nothing here exports.
     return server
+
+
+def _always(result: Result) -> Callable[[object, object], Awaitable[Result]]:
+    async def handler(_context: object, _params: object) -> Result:
+        return result
+
+    return handler
 
 
 def _arguments_of(tool: Tool) -> type[BaseModel]:

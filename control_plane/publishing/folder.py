@@ -69,10 +69,9 @@ class PublicFolder:
         self.write(document_path(name), json.dumps({**finding, "observed_at": observed_at}).encode())
 
     def write(self, path: str, content: bytes) -> None:
+        if self._holds(path, content):
+            return
         target, unfinished = self.root / path, self.root / _UNFINISHED
-        with suppress(OSError):
-            if target.lstat().st_size == len(content) and target.read_bytes() == content:
-                return
         with unfinished.open("wb") as file:
             os.fchmod(file.fileno(), 0o644)
             file.write(content)
@@ -102,6 +101,17 @@ class PublicFolder:
                     (self.root / path).rmdir()
             elif path not in keep:
                 (self.root / path).unlink()
+
+    def _holds(self, path: str, content: bytes) -> bool:
+        # A restart asks this of every bundle, and pathlib would take most of the time.
+        with suppress(OSError):
+            descriptor = os.open(f"{self.root}/{path}", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            try:
+                same_size = os.fstat(descriptor).st_size == len(content)
+                return same_size and os.read(descriptor, len(content) + 1) == content
+            finally:
+                os.close(descriptor)
+        return False
 
     def _make_folder(self, path: str) -> None:
         folder = self.root

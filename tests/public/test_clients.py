@@ -6,9 +6,8 @@ import pytest
 from mcp import Client
 
 from schemas.public_folder import LEDGER
-from tests.public.rig import PROJECT, LocalServer, PublicServer
+from tests.public.rig import NPX, PROJECT, LocalServer, PublicServer
 
-NPX = ["npx", "--yes", "--package", "node@22", "--package"]
 INSPECTOR = "@modelcontextprotocol/inspector@2.19.0"
 
 
