@@ -33,14 +33,19 @@ class Attachment:
         self._unanswered_pings = 0
         self._hung_up = False
         self.ended = False
-        self.whole = False
-        """Both streams ended with the trailer."""
+        self.whole = False  # Both streams ended with the trailer.
 
     @property
     def responsive(self) -> bool:
         return self._unanswered_pings <= _PINGS_IN_FLIGHT
 
     def is_open(self) -> bool:
+        """Asked now and then of an idle pod, whose link a load balancer would drop if nothing crossed it."""
+        try:
+            with self._turn:
+                self._connection.ping()
+        except (OSError, WebSocketException):
+            return False
         return not self.ended and not self._has(select.POLLRDHUP, 0)
 
     def send(self, data: bytes) -> None:

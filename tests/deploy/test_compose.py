@@ -149,7 +149,7 @@ def test_both_red_team_scripts_pass(stack, landed):
 
 
 def test_the_public_container_can_write_nowhere(stack):
-    for path in ("/srv/public/new", "/srv/public/root/index.json", "/tmp/new", "/opt/public/new"):
+    for path in ("/srv/public/new", "/srv/public/root/new", "/tmp/new", "/opt/public/new"):
         assert "Read-only file system" in stack.inside("public", "touch", path, status=1).stderr
     assert [mount["Destination"] for mount in stack.inspect("public")["Mounts"]] == ["/srv/public"]
     status = stack.inside("public", "cat", "/proc/1/status").stdout

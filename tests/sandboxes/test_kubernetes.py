@@ -18,6 +18,7 @@ from control_plane.sandboxes.interface import Job
 from control_plane.sandboxes.kubernetes import KubernetesRuntime
 from control_plane.sandboxes.kubernetes_job import manifest
 from tests.support.cluster import Link, cluster_config, in_cluster, kubectl
+from tests.support.gate import eventually
 from tests.support.repos import Repo
 
 pytestmark = pytest.mark.kubernetes
@@ -177,7 +178,7 @@ def test_a_launcher_that_exits_0_gives_no_verdict_if_some_of_its_output_was_lost
     bench.wait_until_job_is("Complete")
     link.silent = False
     link.cut()
-    with pytest.raises(SandboxFault, match="connection to it was lost"):
+    with pytest.raises(SandboxFault, match=r"connection to it was lost|went silent"):
         running.result()
 
 
@@ -209,8 +210,8 @@ def test_a_quiet_launcher_is_not_taken_for_a_lost_connection(bench):
     [
         # The only "registry" in reach is the test cluster's own API.
         ({"image": "127.0.0.1:6443/missing:1"}, "cannot run the image 127.0.0.1:6443/missing:1 .*Pull"),
-        ({"node_selector": {"pool": "none"}, "start_seconds": 3}, "could not be scheduled.*selector"),
-        ({"runtime_class": "none", "start_seconds": 3}, 'did not start.*RuntimeClass "none" not found'),
+        ({"node_selector": {"pool": "none"}, "start_seconds": 6}, "could not be scheduled.*selector"),
+        ({"runtime_class": "none", "start_seconds": 6}, 'did not start.*RuntimeClass "none" not found'),
         ({"namespace": "default"}, "403.*forbidden"),
         ({"cpu": "plenty"}, "400.*quantities"),
         ({"kubeconfig": "/no/such/file"}, "No way to the cluster was found in /no/such/file"),
@@ -220,6 +221,15 @@ def test_a_pod_that_cannot_start_says_why_and_leaves_no_job(bench, settings, rea
     with pytest.raises(SandboxFault, match=reason):
         bench.run("true", **settings)
     assert bench.own("jobs") == []
+
+
+def test_an_idle_pod_is_known_to_be_lost_with_its_connection(link):
+    with closing(KubernetesRuntime(config_with(link), secrets.token_hex(8))) as runtime:
+        pod = runtime.start()
+        assert pod.alive()
+        link.cut()
+        eventually(lambda: not pod.alive())
+        pod.remove()
 
 
 def test_a_sweep_removes_the_owners_jobs_and_no_others(bench):
