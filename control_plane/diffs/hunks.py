@@ -31,7 +31,8 @@ def _read_hunk(lines: Lines, section: Section) -> Hunk:
     signs = "".join([row[0] for row in body])
     if "+" not in signs and "-" not in signs:
         raise _miscounted(lines, section, line, "The hunk adds and removes nothing")
-    if any(row[0] == "\\" and len(row) < _SHORTEST_MARKER for row in body) or "\\\\" in signs:
+    markers = [row for row in body if row[0] == "\\"] if "\\" in signs else []
+    if markers and (min(map(len, markers)) < _SHORTEST_MARKER or "\\\\" in signs):
         raise section.refusal("A `\\ No newline at end of file` line is damaged", line=line)
     old, new = _side(body, signs, " -"), _side(body, signs, " +")
     if old is None or new is None:

@@ -94,7 +94,7 @@ class Intent:
             return True
         if section.action in ("rename", "copy") and earlier.commit == section.commit:
             return True
-        repeats = [hunk[2:4] for hunk in earlier.hunks] == [hunk[2:4] for hunk in section.hunks]
+        repeats = [(h.old, h.new) for h in earlier.hunks] == [(h.old, h.new) for h in section.hunks]
         if repeats or (
             earlier.commit != section.commit
             and earlier.new_id

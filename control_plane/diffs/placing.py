@@ -58,7 +58,8 @@ def text_result(section: Section, content: bytes, allowance: Allowance, *, trust
             line = _only_fit(section, text, hunk)
         drift = line - hunk.start
         placed.append((text.starts[line], hunk))
-    pieces, done = [], 0
+    pieces: list[bytes] = []
+    done = 0
     for start, hunk in sorted(placed):
         if start < done or (pieces and _is_unended(pieces[-1])):
             fix = f"Join the two hunks into one. Or: {REMAKE}"

@@ -94,7 +94,7 @@ def collisions(folder: str, old: Listing, new: Listing) -> Iterator[Breach]:
         if (other := taken.setdefault(fold(name), name)) != name:
             yield Breach(
                 f"{folder}/{name}" if folder else name,
-                f"The name collides with {quote_path(other)} on disks that ignore letter case or Unicode form",
+                f"The name collides with {quote_path(other)} on disks that ignore case or Unicode form",
                 "Use the existing spelling, or a name that differs by more than that.",
             )
 

@@ -53,6 +53,7 @@ _MAIL = re.compile(r"From [0-9a-f]{40,64} |Subject: ")
 _LOG_ENTRY = re.compile(r"commit [0-9a-f]{7,64}\b|# HG changeset patch|[0-9a-f]{7,64} ")
 _ENCODED = re.compile(r"content-transfer-encoding: *+(?:quoted-printable|base64)", re.IGNORECASE)
 _DIFFSTAT = re.compile(r" (\d{1,9}) files? changed")
+_VERSION = re.compile(r"\d+\.\d")  # What follows the dashes of the signature that git writes.
 _BULLET = re.compile(r"[-+] \S|--")
 _ANNOUNCEMENTS = ("Index: ", "diff -")
 _LONGEST_LOOK = 8192
@@ -100,7 +101,7 @@ class Prose:
         elif not self._in_mail and _LOG_ENTRY.match(line):
             self._start_commit(is_mail=False)
             self._in_message = line.startswith(("commit", "#"))
-        elif line == "-- " and (self._in_mail or lines.peek()[:1].isdigit()):
+        elif (line == "-- " and self._in_mail) or (line in ("-- ", "--") and _VERSION.match(lines.peek())):
             self._in_mail = self._in_message = bool(self._in_mail and not self._mail_paths)
         elif self._in_message:
             self._check_message(line, lines.peek(), number)

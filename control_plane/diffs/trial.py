@@ -1,7 +1,8 @@
 """The first half of check 7: git applies the diff in quarantine, and must get what the author meant."""
 
 import hashlib
-from collections.abc import Mapping
+import io
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from control_plane.config.gate import DiffConfig
@@ -18,6 +19,7 @@ from control_plane.git.splice import Listing, PathConflict, splice
 from control_plane.git.store import ObjectStore
 from control_plane.text import decode, encode, one_line, quote_path
 
+_MANY_FILES = 50
 _MACHINE_FAULTS = ("unable to write", "unable to create", "No space left", "failed to read", "Out of memory")
 
 
@@ -42,7 +44,7 @@ class Trial:
 def trial_apply(store: ObjectStore, base_tree: str, diff: Diff, limits: DiffConfig) -> Trial:
     base = _named_files(store, base_tree, diff)
     _refuse_large_copies(store, base, diff, Allowance(limits, diff.inflated_bytes))
-    intent = Intent(base, store.read, store.algorithm, Allowance(limits, diff.inflated_bytes))
+    intent = Intent(base, _blob_reader(store, base), store.algorithm, Allowance(limits, diff.inflated_bytes))
     meant = intent.follow(diff.sections)
     changes = tuple(filter(None, (_change(path, base.get(path), meant.get(path)) for path in diff.paths)))
     if not changes:
@@ -56,13 +58,14 @@ def trial_apply(store: ObjectStore, base_tree: str, diff: Diff, limits: DiffConf
             path=conflict.path,
             line=next(s.line for s in diff.sections if f"{s.path}/".startswith(f"{conflict.path}/")),
         ) from None
-    applied = _git_apply(store, base, diff)
+    known = {entry.oid for entry in base.values()}
+    blobs = [GitObject(c.new.oid, "blob", c.content) for c in changes if c.new and c.new.oid not in known]
+    pack = make_pack(store.algorithm, blobs + spliced.objects)
+    applied = _git_apply(store, base, diff, pack)
     for path in sorted(applied.keys() | meant.keys()):
         if applied.get(path) != (meant[path].entry if path in meant else None):
             raise _misread(diff, path)
-    known = {entry.oid for entry in base.values()}
-    blobs = [GitObject(c.new.oid, "blob", c.content) for c in changes if c.new and c.new.oid not in known]
-    return Trial(spliced.tree, changes, make_pack(store.algorithm, blobs + spliced.objects), spliced.folders)
+    return Trial(spliced.tree, changes, pack, spliced.folders)
 
 
 def _named_files(store: ObjectStore, tree: str, diff: Diff) -> dict[str, Entry]:
@@ -100,6 +103,19 @@ def _refuse_large_copies(
             allowance.grow(header[2] if header else 0, section)
 
 
+def _blob_reader(store: ObjectStore, files: dict[str, Entry]) -> Callable[[str], bytes]:
+    """Many blobs come quicker from one git than from a round trip each."""
+    blobs = {}
+    if len(files) > _MANY_FILES:
+        oids = "".join({f"{entry.oid}\n" for entry in files.values()})
+        output = io.BytesIO(store.git.run("cat-file", "--batch", "--buffer", stdin=oids.encode()))
+        while header := output.readline().split():
+            if header[1] != b"missing":
+                blobs[header[0].decode()] = output.read(int(header[2]))
+                output.read(1)
+    return lambda oid: blobs[oid] if oid in blobs else store.read(oid)
+
+
 def _change(path: str, old: Entry | None, new: File | None) -> Change | None:
     if new is None:
         return old and Change(path, old, None, None)
@@ -108,9 +124,12 @@ def _change(path: str, old: Entry | None, new: File | None) -> Change | None:
     return Change(path, old, new.entry, hashlib.sha256(new.content).hexdigest(), new.content)
 
 
-def _git_apply(store: ObjectStore, base: dict[str, Entry], diff: Diff) -> dict[str, Entry]:
+def _git_apply(store: ObjectStore, base: dict[str, Entry], diff: Diff, pack: bytes) -> dict[str, Entry]:
     """What git makes of an index that holds only the files that the diff names."""
-    with store.quarantine() as quarantine:
+    # Given the expected objects, git still derives each text file but writes none, which saves most of
+    # its time. It would not derive a binary file, though.
+    is_worth_packing = len(diff.sections) > _MANY_FILES and not any(s.binary for s in diff.sections)
+    with store.quarantine(pack if is_worth_packing else None) as quarantine:
         if base:
             rows = "".join(f"{entry.mode} {entry.oid}\t{path}\0" for path, entry in base.items())
             quarantine.git.run("update-index", "-z", "--index-info", stdin=encode(rows))

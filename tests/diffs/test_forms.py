@@ -1,6 +1,7 @@
 """The forms in which people and models send a change. The outcomes are model-labelled."""
 
 import difflib
+import random
 import subprocess
 
 import pytest
@@ -48,9 +49,11 @@ LANDS = {
     ),
     "hg": (
         "# HG changeset patch\n# User a\n- why\n\ndiff -r 1a2b3c -r 4d5e6f fruit.txt\n"
-        f"--- a/fruit.txt\tTue Mar 03 10:00:00 2026 +0000\n+++ b/fruit.txt\tTue Mar 03 10:05:00 2026 +0000\n{HUNK}",
+        f"--- a/fruit.txt\tTue Mar 03 10:00:00 2026 +0000\n"
+        f"+++ b/fruit.txt\tTue Mar 03 10:05:00 2026 +0000\n{HUNK}",
         BERRY,
     ),
+    "a mail whose last spaces were stripped": (f"Subject: x\n\n---\n{EDIT}--\n2.39.5\n", BERRY),
     "a backup copy": (f"--- fruit.txt.orig\n+++ fruit.txt\n{HUNK}", BERRY),
     "dot prefixes": (f"--- ./fruit.txt\n+++ ./fruit.txt\n{HUNK}", BERRY),
     "dates after spaces": (
@@ -113,7 +116,8 @@ REFUSED = {
     "a file only in one folder": (f"{EDIT}Only in new: veg\n", "does not hold"),
     "svn's empty file": (f"{EDIT}Index: veg\n{'=' * 67}\n", "no hunk follows"),
     "svn's deletion": (
-        "--- fruit.txt\t(revision 4)\n+++ fruit.txt\t(nonexistent)\n@@ -1,3 +0,0 @@\n-apple\n-banana\n-cherry\n",
+        "--- fruit.txt\t(revision 4)\n+++ fruit.txt\t(nonexistent)\n"
+        "@@ -1,3 +0,0 @@\n-apple\n-banana\n-cherry\n",
         "ambiguous",
     ),
     "no prefix, with a namesake at the root": (f"--- shop/fruit.txt\n+++ shop/fruit.txt\n{HUNK}", "prefix"),
@@ -136,6 +140,11 @@ REFUSED = {
     ),
     "a path that climbs": (f"--- /dev/null\n+++ b/../veg\n{KALE}", "inside the repository"),
     "a name too long for a disk": (f"--- /dev/null\n+++ b/{'v' * 256}\n{KALE}", "too long"),
+    "what only git objects to": (
+        "diff --git a/.gitmodules b/.gitmodules\nnew file mode 120000\n"
+        f"--- /dev/null\n+++ b/.gitmodules\n{KALE}",
+        "git says: invalid path",
+    ),
     "an odd mode": (NEW.replace("100644", "100600"), "mode"),
     "a missing file": (edit("veg", HUNK), r"does not exist.*\(veg, line 1 "),
     "a file in place of a folder": (f"--- /dev/null\n+++ b/shop\n{KALE}", "directory"),
@@ -257,6 +266,23 @@ def test_a_recursive_diff_creates_edits_and_deletes(trees, tmp_path, zone):
         ["env", f"TZ={zone}", "diff", "-ruN", "old", "new"], cwd=tmp_path, capture_output=True
     )
     assert trees.trial(BASE, done.stdout.decode()).tree == trees.tree(meant)
+
+
+def test_a_diff_of_many_files_lands_and_is_still_held_to_gits_result(trees):
+    old = BASE | {f"many/{number}": f"{number}\n" * (number % 3) for number in range(80)}
+    new = old | {path: f"{content}more\n" for path, content in old.items() if path.startswith("many/")}
+    text = trees.diff(old, new)
+    assert trees.trial(old, text).tree == trees.tree(new)
+    with pytest.raises(Refusal, match="git would give another result"):
+        trees.trial(old, text + REFUSED["line numbers that disagree"][0])
+
+
+def test_a_binary_delta_lands(trees):
+    content = random.Random(0).randbytes(200_000) + b"\0"
+    old, new = {"image": content}, {"image": content[:90_000] + b"inserted" + content[90_500:]}
+    text = trees.diff(old, new)
+    assert "\ndelta " in text
+    assert trees.trial(old, text).tree == trees.tree(new)
 
 
 def test_difflibs_output_lands(trees):

@@ -1,8 +1,11 @@
-"""Diffs through the MCP tool of one real server. The cases and their outcomes are model-labelled."""
+"""Diffs through the MCP tool of a real server. The cases and their outcomes are model-labelled."""
 
 import base64
 import json
 import re
+from collections import Counter
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -30,16 +33,33 @@ def as_files(entries):
 
 
 @pytest.fixture(scope="module")
-def gate(tmp_path_factory):
-    with running_gate(tmp_path_factory.mktemp("gate"), {"fruit.txt": None}) as running:
-        running.first_commit = running.repo.head()
-        yield running
+def gate_for(tmp_path_factory):
+    """Some cases are the same bytes once repaired. Those have one tag a day, so each needs its own gate."""
+    with ExitStack() as stack:
+        uses = Counter()
+
+        @cache
+        def numbered(number):
+            return stack.enter_context(running_gate(tmp_path_factory.mktemp("gate"), {"fruit.txt": None}))
+
+        def gate_for(diff):
+            key = diff.replace("\r", "").strip()
+            uses[key] += 1
+            return numbered(uses[key])
+
+        gate_for.first = numbered(1)
+        yield gate_for
+
+
+@pytest.fixture
+def gate(gate_for):
+    return gate_for.first
 
 
 def start_from(gate, files):
     """Move HEAD to a commit of the gate's documents and exactly these bytes, whatever the attributes say."""
     repo = gate.repo
-    repo.git("read-tree", gate.first_commit)
+    repo.git("read-tree", repo.git("rev-list", "--max-parents=0", "HEAD"))
     for path, (mode, content) in files.items():
         oid = repo.git("hash-object", "-w", "--stdin", stdin=content)
         repo.git("update-index", "--add", "--cacheinfo", f"{mode},{oid},{path}")
@@ -56,11 +76,9 @@ def changed_files(repo, commit):
 
 
 @pytest.mark.parametrize("case", cases("land"))
-def test_an_ordinary_diff_lands_as_meant(gate, case):
+def test_an_ordinary_diff_lands_as_meant(gate_for, case):
+    gate = gate_for(case["diff"])
     start_from(gate, as_files(case["base"]))
-    # Several cases are the same bytes once repaired, and those have one tag a day.
-    for tag in gate.repo.git("tag").split():
-        gate.repo.git("tag", "-d", tag)
     landed = gate.land(case["diff"])
     assert landed["verdict"] == "PASS"
     assert changed_files(gate.repo, landed["commit"]) == dict.fromkeys(case["want"]) | as_files(case["want"])
