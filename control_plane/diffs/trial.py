@@ -150,6 +150,8 @@ def _rejected(diff: Diff, error: str) -> Refusal:
     section = max(named, key=lambda section: len(section.path), default=diff.sections[0])
     cause = f"The {'series' if is_series else 'diff'} does not apply, for git says: {said}"
     how_to_fix = SQUASH if is_series else REMAKE
+    if "beyond a symbolic link" in error:
+        how_to_fix += " Add --no-renames: git cannot both rename a link and make a folder in its place."
     return section.refusal(cause, how_to_fix) if named else refusal(cause, how_to_fix)
 
 

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -92,11 +93,26 @@ def histories(draw, length=2):
     return states
 
 
+def renames_that_git_can_apply(old, new):
+    links = tuple(f"{path}/" for path, (mode, _) in old.items() if mode == LINK)
+    return ["--no-renames"] if any(path.startswith(links) for path in new) else []
+
+
+def test_a_link_renamed_into_a_folder_of_its_own_name_is_refused_as_stock_git_refuses_it(trees):
+    old, new = {"a": (LINK, b"x")}, {"a/b": (LINK, b"x")}
+    with pytest.raises(AssertionError, match="beyond a symbolic link"):
+        trees.stock_apply(old, trees.diff(old, new).encode())
+    with pytest.raises(Refusal) as raised:
+        trees.trial(old, trees.diff(old, new))
+    assert "--no-renames" in raised.value.how_to_fix
+    assert trees.trial(old, trees.diff(old, new, "--no-renames")).tree == trees.tree(new)
+
+
 @settings(max_examples=150)
 @given(histories(), st.sampled_from(OPTIONS))
 def test_a_genuine_diff_gives_the_second_tree_as_stock_git_does(trees, states, options):
     old, new = states
-    text = trees.diff(old, new, *options)
+    text = trees.diff(old, new, *options, *renames_that_git_can_apply(old, new))
     trial = trees.trial(old, text)
     assert trial.tree == trees.tree(new) == trees.stock_apply(old, text.encode())
     assert [change.path for change in trial.changes] == sorted(
@@ -108,13 +124,15 @@ def test_a_genuine_diff_gives_the_second_tree_as_stock_git_does(trees, states, o
 @given(histories())
 def test_a_genuine_diff_gives_the_second_tree_in_a_sha256_repository(sha256_trees, states):
     old, new = states
-    assert sha256_trees.trial(old, sha256_trees.diff(old, new)).tree == sha256_trees.tree(new)
+    text = sha256_trees.diff(old, new, *renames_that_git_can_apply(old, new))
+    assert sha256_trees.trial(old, text).tree == sha256_trees.tree(new)
 
 
 @settings(max_examples=80)
 @given(histories(), st.sampled_from([[], ["--no-signature"], ["--no-stat"], ["--attach"]]))
 def test_a_genuine_mail_gives_the_second_tree(trees, states, options):
     first, second = trees.history(*states, message="Tend it\n\n- one\n+ two\n---\nOnly in spring: prune\n")
+    options = [*options, *renames_that_git_can_apply(*states)]
     mail = trees.output("format-patch", "--stdout", *options, f"{first}..{second}")
     assert trees.trial(states[0], mail).tree == trees.tree(states[1])
 
