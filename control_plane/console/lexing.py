@@ -30,8 +30,6 @@ _COLOURS = {
     Token.Name.Function: "name",
     Token.Name.Class: "name",
     Token.Name.Decorator: "name",
-    Token.Generic.Heading: "name",
-    Token.Generic.Subheading: "name",
 }
 # Pygments' own search by file name compiles every pattern, which takes longer than most pages' lexing.
 _LANGUAGES = {
@@ -40,6 +38,7 @@ _LANGUAGES = {
     for pattern in patterns
     if aliases
 }
+_lexer = cache(get_lexer_by_name)
 
 
 @cache
@@ -49,7 +48,7 @@ def _colour(token: Any) -> str:
 
 def _runs(name: str, source: str) -> list[tuple[int, str]]:
     language = _LANGUAGES.get(name) or _LANGUAGES.get(f"*.{name.rpartition('.')[2]}")
-    tokens = get_lexer_by_name(language).get_tokens_unprocessed(source) if language else ()
+    tokens = _lexer(language).get_tokens_unprocessed(source) if language else ()
     runs = groupby(tokens, key=lambda token: _colour(token[1]))
     return [(sum(len(text) for _, _, text in run), colour) for colour, run in runs]
 

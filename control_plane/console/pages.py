@@ -26,6 +26,7 @@ from control_plane.text import decode, sha256
 
 _HISTORY_ROWS = 50
 _READINGS_KEPT = 3
+_ALL = -1  # As SQLite reads a limit.
 _VERDICTS, _STATES = get_args(Verdict), get_args(State)
 
 
@@ -35,11 +36,11 @@ class Pages:
         self._reading = lru_cache(_READINGS_KEPT)(self._read)
 
     def inbox(self, _: Call, operator: Holder) -> Response:
-        requests = self._gate.desk.pending() + self._gate.requests.in_state("landing")
+        requests = self._open_requests()
         return render("inbox", operator=operator, requests=requests, version=_inbox_version(requests))
 
     def inbox_news(self, call: Call, _: Holder) -> Response:
-        requests = [request for state in OPEN_STATES for request in self._gate.requests.in_state(state)]
+        requests = self._open_requests()
         version = _inbox_version(requests)
         return _if_new(call, version, lambda: render("rows", requests=requests))
 
@@ -75,6 +76,9 @@ class Pages:
         version = self._version(request)
         return _if_new(call, version, lambda: render("request_news", **self._standing(request, operator)))
 
+    def names(self, call: Call, _: Holder) -> Response:
+        return render("names", reading=self._reading(self._gate.requests.get(call.path_params["id"]).id))
+
     def files(self, call: Call, _: Holder) -> Response:
         request = self._gate.requests.get(call.path_params["id"])
         reading = self._reading(request.id)
@@ -93,6 +97,9 @@ class Pages:
         piece = cut_piece(text, _number(call, "start", 0, len(text.body)), ROWS_AT_ONCE)
         paint([piece])
         return render("piece", request=request, piece=piece)
+
+    def _open_requests(self) -> list[Request]:
+        return self._gate.requests.history(_ALL, OPEN_STATES)[::-1]
 
     def _read(self, request_id: str) -> Reading:
         requests = self._gate.requests

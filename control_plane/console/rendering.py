@@ -43,7 +43,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.filters.update(reveal=reveal, counted=_counted, quote_path=quote_path, grouped="{:,}".format)
-_templates.globals["MAX_NOTE"] = MAX_NOTE
+_templates.globals.update(MAX_NOTE=MAX_NOTE, NAMES_AT_FIRST=300)
 
 
 def render(template: str, status: int = 200, /, **values: object) -> HTMLResponse:

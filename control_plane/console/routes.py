@@ -94,6 +94,7 @@ def console_routes(gate: Gate) -> list[Route]:
         page("/requests/{id}", pages.request),
         page("/requests/{id}/news", pages.request_news),
         page("/requests/{id}/row", pages.row),
+        page("/requests/{id}/names", pages.names),
         page("/requests/{id}/files", pages.files),
         page("/requests/{id}/texts/{name}", pages.text),
         action("/requests/{id}/decision", decide),

@@ -58,7 +58,7 @@ class Sessions:
     def decider(self, cookie: str, key: str) -> Holder:
         session, holder = self._live(cookie)
         if not secrets.compare_digest(encode(key), encode(session.key)):
-            raise Unauthenticated("This browser does not hold the session's key.", "Sign in again.")
+            raise Unauthenticated("This browser does not hold the session's key.", "Sign out, then in again.")
         return holder
 
     def _live(self, cookie: str) -> tuple[Session, Holder]:

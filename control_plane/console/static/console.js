@@ -139,7 +139,7 @@ function unfold(fold, wanted) {
       const elements = await elementsOf(await call(fold.dataset.url + (wanted ? `&wanted=${wanted}` : "")));
       const hadFocus = document.activeElement === fold;
       fold.replaceWith(...elements);
-      elements[0].tabIndex = -1;
+      if (!elements[0].matches("a")) elements[0].tabIndex = -1;
       if (hadFocus) elements[0].focus({ preventScroll: true });
       tellWhatIsFolded();
     } finally {

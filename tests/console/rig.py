@@ -1,0 +1,61 @@
+"""A real browser, and diffs that git made."""
+
+import inspect
+import shutil
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.repos import Repo
+
+OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@contextmanager
+def chromium():
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        yield browser
+        browser.close()
+
+
+def sign_in(page, url, token):
+    page.goto(url)
+    page.get_by_label("Operator token").fill(token)
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+
+
+def diff_of(repo, files):
+    """The diff that would write `files`, which are as `Repo.write` takes them."""
+    with tempfile.TemporaryDirectory() as folder:
+        repo.git("clone", "-q", ".", folder)
+        clone = Repo(folder)
+        clone.commit(files)
+        return clone.raw("diff", "--binary", "-M", "HEAD~", "HEAD").decode()
+
+
+class Beside:
+    """Runs a LiveGate's methods in a thread, since Playwright owns this thread's event loop."""
+
+    def __init__(self, gate):
+        self._gate = gate
+
+    def __getattr__(self, name):
+        found = getattr(self._gate, name)
+
+        def call(*args, **options):
+            with ThreadPoolExecutor(1) as thread:
+                return thread.submit(found, *args, **options).result()
+
+        return call if inspect.ismethod(found) else found
