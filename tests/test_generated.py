@@ -54,9 +54,10 @@ def attestation_schema():
             "configuration": resources("sha256"),
             "uniLanding": landing,
         },
-        dict.fromkeys(
-            ("passedTests", "warnedTests", "failedTests"), {"type": "array", "items": {"type": "string"}}
-        ),
+        {
+            f"{kind}Tests": {"type": "array", "items": {"type": "string"}}
+            for kind in ("passed", "warned", "failed")
+        },
     )
     statement = {
         "_type": {"const": "https://in-toto.io/Statement/v1"},

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import quote
 
 import httpx2
 import typer
@@ -22,8 +21,12 @@ class Client:
     url: str
     token: str
 
-    def api(self, request_id: str = "", part: str = "", *, body: object = None, **query: Any) -> Any:
-        path = "/".join(quote(each, safe="") for each in ("api", "proposals", request_id, part) if each)
+    def api(self, request_id: str | None = None, part: str = "", *, body: object = None, **query: Any) -> Any:
+        if request_id is not None and not request_id.isalnum():
+            raise GateError(
+                "That is not a request's id.", "`uni-gate pending` and `uni-gate log` list the ids."
+            )
+        path = "/".join(filter(None, ("api/proposals", request_id, part)))
         try:
             response = httpx2.request(
                 "GET" if body is None else "POST",

@@ -15,7 +15,9 @@ from control_plane.errors import GateError
 
 
 class Config(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="UNI_GATE_", env_nested_delimiter="__", frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="UNI_GATE_", env_nested_delimiter="__", env_nested_max_split=1, frozen=True
+    )
 
     format: Literal[1] = 1
     sandbox: SandboxConfig = Field(default_factory=SandboxConfig)
@@ -45,6 +47,8 @@ def load_config(path: Path | None) -> Config:
     fix = f"Correct {path or 'the environment'} or the UNI_GATE_ variable; see docs/configuration.md."
     try:
         written: dict[str, Any] = tomllib.loads(path.read_text("utf-8-sig")) if path else {}
+        if private := [key for key in written if key.startswith("_")]:  # These would steer the library.
+            raise GateError(f"The config is not valid: {private[0]}: unknown key.", fix)
         return Config(**written)
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise GateError(f"The config is not valid TOML in UTF-8: {error}.", fix) from error

@@ -60,7 +60,8 @@ def with_rows(page: bytes | None, landings: Sequence[Landing]) -> bytes:
         return original
     placeholder = _PLACEHOLDER.match(text, start, end)
     kept = text[placeholder.end() if placeholder else start : end]
-    return b"".join([text[:start], kept, *(render_row(landing) + eol for landing in lacking), text[end:]])
+    after = text[end:] if original.endswith(b"\n") else text[end:].removesuffix(eol)
+    return b"".join([text[:start], kept, *(render_row(landing) + eol for landing in lacking), after])
 
 
 def rows_by_tag(page: bytes) -> dict[str, list[str]]:

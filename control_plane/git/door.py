@@ -150,6 +150,9 @@ def _exchange(process: Any, command: str, name: str) -> tuple[list[str], bytes]:
     if not fields:
         raise EOFError
     if len(fields) < 3:
+        # A broken ref earns a warning at each asking, which would fill the pipe in time.
+        os.set_blocking(process.stderr.fileno(), False)
+        process.stderr.read()
         return [], b""
     if command == "info":
         return fields, b""

@@ -48,6 +48,14 @@ def build_mcp(gate: Gate, declared: Sequence[Tool] = TOOLS) -> Server[Any]:
         call = Call(gate, context.request.scope["holder"], report_progress)
         return _result(gate, tool, await _answer(tool, call, params.arguments or {}))
 
+    def nothing(result: Any) -> Any:
+        """Some clients ask for prompts and resources without looking at the capabilities."""
+
+        async def handle(*_: object) -> Any:
+            return result
+
+        return handle
+
     return Server(
         OPERATOR_SERVER,
         version=VERSION,
@@ -55,6 +63,9 @@ def build_mcp(gate: Gate, declared: Sequence[Tool] = TOOLS) -> Server[Any]:
         get_tool_input_schema=lambda name: listed[name].input_schema if name in listed else None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        on_list_prompts=nothing(types.ListPromptsResult(prompts=[])),
+        on_list_resources=nothing(types.ListResourcesResult(resources=[])),
+        on_list_resource_templates=nothing(types.ListResourceTemplatesResult(resource_templates=[])),
     )
 
 

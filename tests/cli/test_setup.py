@@ -46,7 +46,7 @@ def test_the_config_is_read_as_people_save_it_and_the_environment_wins(tmp_path,
         b"\xef\xbb\xbf\r\n[launcher]\r\ntimeout_seconds = 5\r\nprocesses = 7\r\nenv = {MIX_ENV = 'test'}"
     )
     monkeypatch.setenv("UNI_GATE_LAUNCHER__TIMEOUT_SECONDS", "9")
-    monkeypatch.setenv("UNI_GATE_LAUNCHER__ENV__NODE_ENV", "test")
+    monkeypatch.setenv("UNI_GATE_LAUNCHER__ENV", '{"NODE_ENV": "test"}')
     launcher = load_config(path).launcher
     assert (launcher.timeout_seconds, launcher.processes) == (9, 7)
     assert launcher.env == {"MIX_ENV": "test", "NODE_ENV": "test"}

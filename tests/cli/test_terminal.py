@@ -5,7 +5,9 @@ import os
 import pty
 import re
 import subprocess
+import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -32,7 +34,7 @@ def on_a_terminal(gate, *args, typed="", env=None):
         subprocess.Popen(
             [*UNI_GATE, *args], stdin=theirs, stdout=theirs, stderr=theirs, cwd=gate.repo.root, env=env
         ),
-        open(ours, "r+b", 0) as screen,
+        os.fdopen(ours, "r+b", 0) as screen,
     ):
         os.close(theirs)
         screen.write(typed.encode())
@@ -107,7 +109,8 @@ def test_a_wrong_token_id_or_address_is_named(gate):
         in gate.cli("propose", *PAPERS, stdin=EDIT, env={"UNI_GATE_AGENT_TOKEN": "x"}, status=1).stderr
     )
     assert "No request has" in gate.cli("show", "ffffffff", status=1).stderr
-    assert "more of the id" in gate.cli("deny", "", status=1).stderr
+    assert "more of the id" in gate.cli("deny", "a", status=1).stderr
+    assert "not a request's id" in gate.cli("deny", "", status=1).stderr
     assert "uni-gate serve" in gate.cli("log", env={"UNI_GATE_URL": "no-scheme"}, status=1).stderr
 
 
@@ -132,3 +135,14 @@ def test_on_a_terminal_the_demo_asks_for_each_approval(gate):
         True,
         False,
     )
+
+
+def test_the_python_client_in_the_docs_works(gate):
+    code = re.search(
+        r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/agents.md").read_text(), re.DOTALL
+    )[1]
+    command = [sys.executable, "-c", code, SPEC, LAUNCHER, REVIEW]
+    done = subprocess.run(
+        command, input=EDIT, env=gate.env | {"UNI_GATE_URL": gate.url}, capture_output=True, text=True
+    )
+    assert "'files': ['fruit.txt']" in done.stdout, done.stderr

@@ -19,7 +19,9 @@ def never_applying():
 
 def _command(call):
     root = str(Path(__file__).parents[2])
-    code = f"import sys; sys.path.append({root!r}); from tests.support.altered_server import *; {call}; serve()"
+    code = (
+        f"import sys; sys.path.append({root!r}); from tests.support.altered_server import *; {call}; serve()"
+    )
     return [sys.executable, "-c", code]
 
 

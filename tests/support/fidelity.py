@@ -27,11 +27,18 @@ def assert_faithful(repo, base, diff, data, verdict):
     assert verdict in repo.git("tag", "-l", "--format=%(contents)", tag)
     commit = repo.git("rev-parse", f"{tag}^{{commit}}")
     assert repo.git("log", "-1", "--format=%T %P", commit) == f"{tree} {base}"
-    assert repo.git("log", "-1", "--format=%s%n%(trailers)", commit) == f"UNI-authored: {SPEC}\nLabTeamReview: {REVIEW}"
+    assert (
+        repo.git("log", "-1", "--format=%s%n%(trailers)", commit)
+        == f"UNI-authored: {SPEC}\nLabTeamReview: {REVIEW}"
+    )
     real = {"tag": tag, "commit": commit, "tree": tree, "diff_sha": digest, "verdict": verdict}
     assert real.items() <= data.items()
     assert data["receipt_path"] == f"production/docs/receipts/uni_authored_{tag.replace('/', '_')}.md"
-    assert (real | {"base": base, "evidence_class": "A"}).items() <= receipt_fields(repo, data["receipt_path"]).items()
-    assert hashlib.sha256((repo.root / data["receipt_path"]).read_bytes()).hexdigest() == data["receipt_sha256"]
+    assert (real | {"base": base, "evidence_class": "A"}).items() <= receipt_fields(
+        repo, data["receipt_path"]
+    ).items()
+    assert (
+        hashlib.sha256((repo.root / data["receipt_path"]).read_bytes()).hexdigest() == data["receipt_sha256"]
+    )
     (row,) = [line for line in repo.read(DEPLOYED_STATE).splitlines() if tag in line]
     assert re.findall("FAIL|PARTIAL", row) == ([] if verdict == "PASS" else [verdict])
