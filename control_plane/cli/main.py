@@ -2,6 +2,7 @@
 
 import os
 import sys
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
 
@@ -53,6 +54,8 @@ def gate(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal's encoding may lack a diff's letters.
     try:
         app(prog_name="uni-gate")
     except (GateError, OSError) as error:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from control_plane.errors import GateError
 from control_plane.evidence.landing import Landing
 from control_plane.evidence.paths import DEPLOYED_STATE
 from control_plane.evidence.shared_file import line_ending, require_utf8
@@ -14,10 +15,11 @@ _HEADER = [
     b"|---|---|---|---|---|",
 ]
 _FILES_SHOWN = 20
-_PHRASE = rb"[*_]*replaced[ \t]+by[ \t]+uni[^\n]*"
+_GAP = rb"(?:[ \t]|\xc2\xa0)+"  # Pasted text brings no-break spaces.
+_PHRASE = rb"[*_]*replaced%bby%buni[^\n]*" % (_GAP, _GAP)
 _FENCE_OR_TITLE = re.compile(
-    rb"^(?:\xef\xbb\xbf)? {0,3}(?:(?P<fence>```|~~~)|(?P<level>#{1,6})[ \t]+%b|%b\n[=-]{2,}[ \t\r]*$)"
-    % (_PHRASE, _PHRASE),
+    rb"^(?:\xef\xbb\xbf)? {0,3}(?:(?P<fence>```|~~~)|(?P<level>#{1,6})%b%b|%b\n[=-]{2,}[ \t\r]*$)"
+    % (_GAP, _PHRASE, _PHRASE),
     re.IGNORECASE | re.MULTILINE,
 )
 _RULE_OR_HEADING = re.compile(
@@ -49,6 +51,8 @@ def with_rows(page: bytes | None, landings: Sequence[Landing]) -> bytes:
     """The page with a row for each landing that lacks one."""
     original = page or b"# Deployed state\n"
     require_utf8(DEPLOYED_STATE, original)
+    if b"\r" in original and b"\n" not in original:
+        raise GateError(f"The lines of {DEPLOYED_STATE} end in CR alone.", "Save it with LF or CRLF endings.")
     eol = line_ending(original)
     text, start, end = _with_table(original if original.endswith(b"\n") else original + eol, eol)
     if len(landings) == 1:

@@ -1,6 +1,6 @@
 """The ledger, rendered for people."""
 
-from control_plane.evidence.ledger import read_lines
+from control_plane.evidence.ledger import gate_key, read_lines
 from control_plane.evidence.paths import LEDGER
 from control_plane.text import code_span, encode
 
@@ -23,7 +23,7 @@ def may_replace(page: bytes | None) -> bool:
 
 def render_gate_log(ledger: bytes) -> bytes:
     lines = list(read_lines(ledger))
-    latest = {line.row["name"].strip(): line.row for line in lines if line.row}
+    latest = {gate_key(line.row["name"]): line.row for line in lines if line.row}
     page = [
         _MARK,
         "",

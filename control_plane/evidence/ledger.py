@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -34,8 +35,15 @@ def _row(text: str) -> Row | None:
     return row if usable else None
 
 
+def gate_key(name: str) -> str:
+    """Names that look the same are one gate, whichever Unicode form an editor saved."""
+    return unicodedata.normalize("NFC", name.strip())
+
+
 def last_verdict(ledger: bytes | None, gate: str) -> str | None:
-    rows = [line.row for line in read_lines(ledger) if line.row and line.row["name"].strip() == gate]
+    rows = [
+        line.row for line in read_lines(ledger) if line.row and gate_key(line.row["name"]) == gate_key(gate)
+    ]
     return rows[-1]["verdict"].strip().upper() if rows else None
 
 

@@ -40,6 +40,7 @@ def landing(digit, verdict="PASS"):
     title=st.sampled_from(
         [
             "## Replaced by UNI\n",
+            "##\xa0Replaced\xa0by UNI\n",
             "# REPLACED BY UNI (growing)  \n\nText.\n\n### Rules\n",
             "Replaced by UNI\n---\n\n",
         ]
@@ -87,6 +88,15 @@ def test_utf16_is_named_and_never_added_to():
         deployed_state.with_rows("# State\n".encode("utf-16"), [landing("1")])
     with pytest.raises(GateError, match="UTF-16"):
         ledger.with_rows("{}\n".encode("utf-16"), [row("a", "PASS")])
+
+
+def test_lines_that_end_in_cr_alone_are_named():
+    with pytest.raises(GateError, match="CR alone"):
+        deployed_state.with_rows(b"## Replaced by UNI\r", [landing("1")])
+
+
+def test_a_gate_is_the_same_in_either_unicode_form():
+    assert ledger.last_verdict(json.dumps(row("cafe\u0301", "PASS")).encode(), "caf\xe9") == "PASS"
 
 
 def row(name, verdict, receipt="r"):
