@@ -36,7 +36,7 @@ _LANGUAGES = {
     pattern: aliases[0]
     for _, aliases, patterns, _ in sorted(get_all_lexers(plugins=False), key=lambda each: -len(each[0]))
     for pattern in patterns
-    if aliases
+    if aliases and aliases[0] != "markdown"  # Slow to load for every spec and review, and prose gains little.
 }
 _lexer = cache(get_lexer_by_name)
 

@@ -14,7 +14,7 @@ from control_plane.git.repository import Repository
 from control_plane.model import Payload, Request
 from control_plane.text import decode, quote_path
 
-FILES_AT_ONCE = 100
+FILES_AT_ONCE = 50
 ROWS_AT_ONCE = 1500
 _LONGEST_UNFOLDED = 400
 _PREVIEW_ROWS = 30

@@ -169,7 +169,7 @@ def test_what_is_folded_is_counted_and_all_of_it_unfolds(gate, page):
     visit(page, gate, gate.file(diff_of(gate.repo, files)))
     folded = 2001 + 2 * 320 - page.locator(".diff > div").count()
     button(page, "Approve…").click()
-    expect(page.locator("#concerns")).to_contain_text(f"Still folded: {folded:,} lines in 222 files.")
+    expect(page.locator("#concerns")).to_contain_text(f"Still folded: {folded:,} lines in 272 files.")
     page.keyboard.press("Escape")
     button(page, "21 more files List").click()
     expect(page.locator(".file-list a")).to_have_text(list(files))
