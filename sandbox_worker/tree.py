@@ -22,6 +22,7 @@ checkStat = minimal
 trustCtime = false
 splitIndex = true
 fsync = none
+looseCompression = 0
 [splitIndex]
 sharedIndexExpire = now
 [gc]
@@ -76,7 +77,7 @@ def stage(order: Stage, pack: Iterator[bytes]) -> None:
         store = ("unpack-objects", "-q") if order.loose else ("index-pack", "--stdin")
         _git(*store, stream=chain([head], pack))
     if order.previous is None:
-        _git("read-tree", "-m", "-u", order.tree)
+        _git("-c", "checkout.workers=4", "read-tree", "-m", "-u", order.tree)
         _backdate()
         _git("update-index", "--split-index", "--refresh")
     elif order.previous == order.tree:

@@ -2,10 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TypeVar
 
 from anyio import to_thread
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
@@ -13,15 +12,14 @@ from starlette.routing import Route
 from control_plane.console.pages import Pages
 from control_plane.console.rendering import HEADERS, STATIC, render
 from control_plane.console.sessions import SESSION_SECONDS, Sessions
-from control_plane.errors import GateError, Refusal
+from control_plane.errors import GateError
 from control_plane.gate.desk import Forbidden
 from control_plane.gate.gate import Gate
 from control_plane.server.access import Unauthenticated, error_response, status_of
-from control_plane.server.api import DecisionBody
+from control_plane.server.api import DecisionBody, read_input
 from control_plane.state.tokens import Holder
 from control_plane.text import sha256
 
-Model = TypeVar("Model", bound=BaseModel)
 _MAX_BODY = 1 << 16
 
 
@@ -65,7 +63,7 @@ def console_routes(gate: Gate) -> list[Route]:
         return _route(path, answer, "POST")
 
     def sign_in(request: Request, body: bytes) -> Response:
-        session = sessions.start(_parsed(SignIn, body).token)
+        session = sessions.start(read_input(SignIn, body).token)
         sessions.end(cookie(request))
         response = JSONResponse({"key": session.key})
         is_https = request.headers["origin"].startswith("https:")
@@ -82,7 +80,7 @@ def console_routes(gate: Gate) -> list[Route]:
         return response
 
     def decide(request: Request, body: bytes) -> Response:
-        operator, asked = decider(request), _parsed(DecisionBody, body)
+        operator, asked = decider(request), read_input(DecisionBody, body)
         approve = asked.decision == "approve"
         filed = gate.desk.decide(operator, request.path_params["id"], approve, asked.tree, asked.note)
         return JSONResponse({"state": filed.request.state})
@@ -128,10 +126,3 @@ def _require_own_origin(request: Request, public_url: str | None) -> None:
             "The call did not come from the console's own page.",
             "Behind a proxy, set server.url to the address in the browser.",
         )
-
-
-def _parsed(model: type[Model], body: bytes) -> Model:
-    try:
-        return model.model_validate_json(body)
-    except ValidationError as error:
-        raise Refusal("body", f"{error.errors()[0]['msg']}.", "Correct it, or load the page again.") from None

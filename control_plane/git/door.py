@@ -38,6 +38,7 @@ _ENVIRONMENT = {
     "GIT_LITERAL_PATHSPECS": "1",
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_TERMINAL_PROMPT": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(16 << 20),  # Or glibc hands zlib's buffers back after every object.
 }
 
 

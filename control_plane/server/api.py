@@ -37,7 +37,7 @@ class DecisionBody(BaseModel):
     note: Annotated[str | None, Field(max_length=MAX_NOTE)] = None
 
 
-def _read(model: type[Model], given: bytes | dict[str, str]) -> Model:
+def read_input(model: type[Model], given: bytes | dict[str, str]) -> Model:
     try:
         return model.model_validate_json(given) if isinstance(given, bytes) else model.model_validate(given)
     except ValidationError as error:
@@ -52,7 +52,7 @@ def api_routes(gate: Gate) -> list[Route]:
 
     def proposals(request: Request) -> Response:
         operator(request)
-        asked = _read(Listing, dict(request.query_params))
+        asked = read_input(Listing, dict(request.query_params))
         if asked.state == "pending":
             found = gate.desk.pending()
         else:
@@ -63,7 +63,7 @@ def api_routes(gate: Gate) -> list[Route]:
 
     async def proposal(request: Request) -> Response:
         operator(request)
-        seconds = _read(Waiting, dict(request.query_params)).wait_seconds
+        seconds = read_input(Waiting, dict(request.query_params)).wait_seconds
         found = await to_thread.run_sync(gate.desk.status, request.path_params["id"])
         async for latest in gate.follow(found, seconds):
             found = latest
@@ -81,7 +81,7 @@ def api_routes(gate: Gate) -> list[Route]:
 
     async def decision(request: Request) -> Response:
         holder = operator(request)
-        body = _read(DecisionBody, await request.body())
+        body = read_input(DecisionBody, await request.body())
         filed = await to_thread.run_sync(
             gate.desk.decide,
             holder,

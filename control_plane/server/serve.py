@@ -1,5 +1,6 @@
 """Running the server, and stopping it without cutting a landing short."""
 
+import gc
 import logging
 import socket
 import threading
@@ -53,6 +54,7 @@ def serve(folder: Path, host: str, port: int) -> None:
                 ws="none",
                 timeout_graceful_shutdown=5,
             )
+            gc.freeze()  # Or each large diff has the collector walk every imported module again.
             state.address.write_text(url)
             log.info(
                 "serving",

@@ -35,9 +35,10 @@ async def gate_round(driver, times, sandbox):
 
 async def stream_round(driver, times, sandbox):
     times[STREAM, sandbox] += [await driver.land() for _ in range(20)]
-    driver.gate.repo.commit({"moving.txt": driver.gate.repo.head()})
-    driver.follow_head()
-    times[ADVANCED, sandbox].append(await driver.land())
+    for _ in range(3):
+        driver.gate.repo.commit({"moving.txt": driver.gate.repo.head()})
+        driver.follow_head()
+        times[ADVANCED, sandbox].append(await driver.land())
 
 
 async def measure(folder, size, rounds):
@@ -70,12 +71,12 @@ def main():
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--chart", type=Path, default=Path("docs/performance.svg"))
     options, results = parser.parse_args(), {}
-    for size in options.sizes:
-        print(f"Measuring {size:,} files", flush=True)
-        with tempfile.TemporaryDirectory(prefix="uni-gate-bench-") as folder:
-            results[size] = asyncio.run(measure(Path(folder), size, options.rounds))
-    print_tables(results, SANDBOXES)
-    draw_chart(results, SANDBOXES, options.chart)
+    with tempfile.TemporaryDirectory(prefix="uni-gate-bench-") as folder:
+        for size in options.sizes:
+            print(f"Measuring {size:,} files", flush=True)
+            results[size] = asyncio.run(measure(Path(folder, str(size)), size, options.rounds))
+        print_tables(results, SANDBOXES)
+        draw_chart(results, SANDBOXES, options.chart)
 
 
 if __name__ == "__main__":

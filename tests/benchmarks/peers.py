@@ -2,12 +2,10 @@
 
 import logging
 import os
-import shutil
 import subprocess
 import sys
 import time
 from contextlib import AsyncExitStack, closing
-from pathlib import Path
 
 import docker
 from llm_sandbox.docker import SandboxDockerSession
@@ -53,9 +51,9 @@ async def llm_sandbox(folder, image, clean_up):
 
 async def swe_rex(folder, image, clean_up):
     """Its server is mounted ready-made, so that it installs nothing at start-up."""
-    logging.getLogger("rex-deploy").disabled = logging.getLogger("rex-runtime").disabled = True
+    logging.disable(logging.INFO)
     shared = {sys.prefix, os.path.realpath(sys.base_prefix)} - {"/usr"}
-    options = [f"--volume={folder}:/work", f"--env=PATH={sys.prefix}/bin:/usr/bin:/bin"]
+    options = ["--user=0", f"--volume={folder}:/work", f"--env=PATH={sys.prefix}/bin:/usr/bin:/bin"]
     deployment = DockerDeployment(
         image=image, pull="never", docker_args=options + [f"--volume={x}:{x}:ro" for x in shared]
     )
@@ -74,16 +72,16 @@ PEERS = {
 
 
 async def time_peer(name, repo, image):
-    tree, diff = Repo(Path(f"{repo.root}-worktree")), next_diff()
+    # Worktrees stay until the end, since ext4 is slow to make files just after deleting many.
+    diff = next_diff()
+    tree = Repo(f"{repo.root}-{diff.split()[-1]}")
     async with AsyncExitStack() as clean_up:
         start = time.perf_counter()
         repo.git("-c", "checkout.workers=0", "worktree", "add", "-q", "--detach", tree.root)
         tree.git("apply", "--index", stdin=diff.encode())
         # Plumbing, since `git commit` would look at every file again.
         commit = tree.git("commit-tree", "-p", "HEAD", "-m", "Change", tree.git("write-tree"))
-        tree.git("tag", "-a", "-m", "Landed", f"landed-{diff.split()[-1]}", commit)
+        tree.git("tag", "-a", "-m", "Landed", tree.root.name, commit)
         assert await PEERS[name](tree.root, image, clean_up) == 0
         seconds = time.perf_counter() - start
-    shutil.rmtree(tree.root)
-    repo.git("worktree", "prune")
     return seconds
