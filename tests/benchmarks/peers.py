@@ -83,5 +83,4 @@ async def time_peer(name, repo, image):
         commit = tree.git("commit-tree", "-p", "HEAD", "-m", "Change", tree.git("write-tree"))
         tree.git("tag", "-a", "-m", "Landed", tree.root.name, commit)
         assert await PEERS[name](tree.root, image, clean_up) == 0
-        seconds = time.perf_counter() - start
-    return seconds
+        return time.perf_counter() - start

@@ -6,12 +6,13 @@ import pty
 import re
 import subprocess
 import sys
+import termios
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from tests.support.gate import EDIT, LAUNCHER, REVIEW, SPEC, UNI_GATE, new_file, running_gate
+from tests.support.gate import EDIT, LAUNCHER, REVIEW, SPEC, UNI_GATE, eventually, new_file, running_gate
 
 pytestmark = pytest.mark.xdist_group("terminal")
 PAPERS = ["--spec", SPEC, "--launcher", LAUNCHER, "--review", REVIEW]
@@ -25,20 +26,28 @@ def gate(tmp_path_factory):
         yield gate
 
 
-def on_a_terminal(gate, *args, typed="", env=None):
+def on_a_terminal(gate, *args, typed="", secretly=False, env=None):
     ours, theirs = pty.openpty()
     env = (
         gate.env | {"NO_COLOR": "", "TERM": "xterm", "PAGER": "sed s/^/paged:/", "LINES": "10"} | (env or {})
     )
     with (
         subprocess.Popen(
-            [*UNI_GATE, *args], stdin=theirs, stdout=theirs, stderr=theirs, cwd=gate.repo.root, env=env
+            [*UNI_GATE, *args],
+            stdin=theirs,
+            stdout=theirs,
+            stderr=theirs,
+            start_new_session=True,
+            cwd=gate.repo.root,
+            env=env,
         ),
         os.fdopen(ours, "r+b", 0) as screen,
     ):
         os.close(theirs)
-        screen.write(typed.encode())
         shown = b""
+        if secretly:
+            eventually(lambda: not termios.tcgetattr(ours)[3] & termios.ECHO)
+        screen.write(typed.encode())
         with suppress(OSError):
             while piece := screen.read(65536):
                 shown += piece
@@ -94,6 +103,14 @@ def test_no_control_character_of_a_diff_a_note_or_a_launcher_reaches_the_termina
     assert "PASS: " in shown
     ours = r"\x1b\[(?:[0-9;]*m|\?25[hl]|2K|1A)|\r"
     assert re.sub(ours, "", shown).replace("\n", "").replace("\t", "").isprintable()
+
+
+def test_a_missing_token_is_asked_for_on_a_terminal(gate):
+    shown = on_a_terminal(
+        gate, "log", env={"UNI_GATE_OPERATOR_TOKEN": ""}, typed=gate.operator_token + "\n", secretly=True
+    )
+    assert "error" not in shown
+    assert gate.operator_token not in shown
 
 
 def test_a_wrong_token_id_or_address_is_named(gate):

@@ -85,6 +85,19 @@ def test_sigterm_finishes_the_running_landing_and_keeps_pending_requests(open_ga
     assert gate.start().facts(waiting)["state"] == "pending"
 
 
+def test_landings_past_the_limit_queue_and_outlast_a_stop(open_gate):
+    gate = open_gate({LAUNCHER: "test -e quick || sleep 3\n"}, env={"UNI_GATE_SANDBOX__PARALLEL": "1"})
+    queued, running = gate.file(new_file("quick")), start_slow_landing(gate)
+    gate.decide(queued)
+    gate.stop()
+    gate.start()
+    assert [gate.outcome(each)["verdict"] for each in (running, queued)] == ["PASS", "PASS"]
+    events = [
+        (row["request_id"], row["event"]) for row in gate.audit() if row["event"] in ("launched", "landed")
+    ]
+    assert events == [(each, event) for each in (running, queued) for event in ("launched", "landed")]
+
+
 def test_a_second_signal_interrupts_the_launcher_which_later_runs_again_on_the_record(open_gate):
     gate = open_gate({LAUNCHER: 'sleep "$NAP"\n'}, env={"UNI_GATE_LAUNCHER__ENV": '{"NAP": "200"}'})
     request_id = start_slow_landing(gate)

@@ -121,6 +121,35 @@ def test_the_command_is_picked_by_the_launcher_s_name_or_mode(gate, launcher, ou
     assert gate.land(new_file("by", launcher), launcher=launcher)["output_tail"] == output
 
 
+@pytest.mark.needs("node", "elixir")
+def test_node_and_elixir_launchers_need_no_configuration(open_gate):
+    scripts = dict.fromkeys(("a.js", "a.cjs", "a.mjs"), "console.log('ran')") | {"a.exs": 'IO.puts("ran")'}
+    gate = open_gate(scripts)
+    for name in scripts:
+        assert gate.land(new_file("by", name), launcher=name)["output_tail"] == "ran\n"
+
+
+def test_a_gate_log_that_someone_else_wrote_stays(open_gate):
+    gate = open_gate(
+        FILES | {"docs/gates/PUBLIC_GATE_LOG.md": "# Ours\n", "evidence/gates.ndjson": "a bad line"}
+    )
+    obey(gate, "true", spec="gated.md")
+    assert gate.repo.read("docs/gates/PUBLIC_GATE_LOG.md") == "# Ours\n"
+    assert gate.repo.read("evidence/gates.ndjson").startswith('a bad line\n{"')
+
+
+def test_the_approver_is_told_whether_the_review_names_this_diff_and_was_used_before(gate):
+    first, second = new_file("reviewed", "1"), new_file("reviewed", "2")
+    named = f"---\nverdict: SIGN\ndiff_sha256: {hashlib.sha256(first.encode()).hexdigest()}\n---\n"
+    gate.repo.commit({"named.md": named, "general.md": "---\nverdict: SIGN\n---\nAny diff.\n"})
+    assert gate.facts(gate.file(first, review="named.md"))["cautions"] == []
+    assert "another diff" in gate.propose(second, review="named.md")["data"]["reason"]
+    tag = gate.land(second, review="general.md")["tag"]
+    cautions = " ".join(gate.facts(gate.file(new_file("reviewed", "3"), review="general.md"))["cautions"])
+    assert "does not name this diff" in cautions
+    assert tag in cautions
+
+
 def test_the_ledger_gains_a_row_only_when_the_gate_moves(gate):
     landings = [obey(gate, orders, spec="gated.md")[1] for orders in ("exit 1", "exit 2", "exit 0")]
     rows = [json.loads(line) for line in gate.repo.read("evidence/gates.ndjson").splitlines()]
