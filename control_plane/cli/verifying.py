@@ -42,7 +42,7 @@ def verify(
     with ExitStack() as stack:
         cases: Iterable[Case]
         try:
-            repository = stack.enter_context(open_repository(repo))
+            repository = stack.enter_context(open_repository(repo, allow_bare=True))
         except GateError:
             if attestation is None or replay:
                 raise
@@ -119,12 +119,11 @@ def _conclude(reports: list[dict[str, Any]], unattested: list[str]) -> None:
 
 def _replayer(repository: "Repository", sandbox: "SandboxKind | None") -> "Replayer":
     from control_plane.config.load import load_config
-    from control_plane.git.location import locate
     from control_plane.landing.rerun import Rerun
     from control_plane.landing.verdict import judge_run
     from control_plane.state.folder import state_folder_of
 
-    state, store = state_folder_of(locate(repository.root)), repository.store
+    state, store = state_folder_of(repository.location), repository.store
     config = with_sandbox(load_config(state.config if state.config.exists() else None), sandbox)
     rerun = Rerun(repository, config, state.path)
 

@@ -8,7 +8,7 @@ from securesystemslib.signer import Key
 from control_plane.errors import GateError
 from control_plane.evidence.attestation import landing_in
 from control_plane.evidence.chain import ATTESTATION, FETCH_HINT, ChainEntry, find_entry, walk_chain
-from control_plane.evidence.deployed_state import rows_by_tag
+from control_plane.evidence.deployed_state import verdicts_by_tag
 from control_plane.evidence.paths import DEPLOYED_STATE, EVIDENCE_REF, RECEIPTS, tag_ref
 from control_plane.evidence.verify import Case, Replayer
 from control_plane.git.repository import Repository
@@ -18,7 +18,7 @@ from control_plane.model import TAG_PREFIX
 class Cases:
     def __init__(self, repository: Repository, keys: Sequence[Key], replayer: Replayer | None) -> None:
         self._repository, self._keys, self._replayer = repository, keys, replayer
-        self._rows = rows_by_tag(repository.files.read(DEPLOYED_STATE) or b"")
+        self._rows = verdicts_by_tag(repository.files.read(DEPLOYED_STATE) or b"")
 
     def _of(self, entry: ChainEntry) -> Case:
         attestation = entry.store.file_at(entry.tree, ATTESTATION) or b""
@@ -29,7 +29,7 @@ class Cases:
 
     def of_attestation(self, attestation: bytes, tag: str | None) -> Case:
         """With whatever this clone has of that landing."""
-        case = Case(attestation, self._keys, tag, table_rows=self._rows, replayer=self._replayer)
+        case = Case(attestation, self._keys, tag, row_verdicts=self._rows, replayer=self._replayer)
         with suppress(GateError):
             attested = landing_in(attestation).tag
             if self._repository.resolve(tag_ref(attested)):

@@ -26,6 +26,7 @@ _RULE_OR_HEADING = re.compile(
     rb"^ {0,3}(?:(?P<level>#{1,6})[ \t]|(?=[^\n]*\|)(?=[^\n]*-)[-:| \t]+\r?$)", re.MULTILINE
 )
 _AFTER_LAST_ROW = re.compile(rb"\n(?![^\n|]*\|)")
+_ROW = re.compile(rb"^[|` \t]*(uni-authored/[0-9-]{10}/[0-9a-f]{8})[` \t]*\|(.*)", re.MULTILINE)
 _PLACEHOLDER = re.compile(rb"[| \t]*[_*]\(none yet[^\n]*\n", re.IGNORECASE)
 
 
@@ -38,13 +39,9 @@ def render_row(landing: Landing) -> bytes:
         ", ".join(files),
         code_span(quote_path(landing.review.path)),
         f"{landing.landed_at:%Y-%m-%d}",
-        class_cell(landing),
+        "A" if landing.verdict == "PASS" else f"A (verdict: {landing.verdict})",
     ]
     return encode(f"| {' | '.join(cells)} |")
-
-
-def class_cell(landing: Landing) -> str:
-    return "A" if landing.verdict == "PASS" else f"A (verdict: {landing.verdict})"
 
 
 def with_rows(page: bytes | None, landings: Sequence[Landing]) -> bytes:
@@ -58,7 +55,7 @@ def with_rows(page: bytes | None, landings: Sequence[Landing]) -> bytes:
     if len(landings) == 1:
         lacking = [landing for landing in landings if text.find(landing.tag.encode(), start, end) < 0]
     else:
-        listed = rows_by_tag(text[start:end])
+        listed = verdicts_by_tag(text[start:end])
         lacking = [landing for landing in landings if landing.tag not in listed]
     if not lacking:
         return original
@@ -68,15 +65,13 @@ def with_rows(page: bytes | None, landings: Sequence[Landing]) -> bytes:
     return b"".join([text[:start], kept, *(render_row(landing) + eol for landing in lacking), after])
 
 
-def rows_by_tag(page: bytes) -> dict[str, list[str]]:
-    """The last cell of each table row that starts with a landing's tag."""
-    rows: dict[str, list[str]] = {}
-    for tag, rest in re.findall(
-        rb"^[|` \t]*(uni-authored/[0-9-]{10}/[0-9a-f]{8})[` \t]*\|(.*)", page, re.MULTILINE
-    ):
-        last_cell = rest.strip().removesuffix(b"|").rpartition(b"|")[2]
-        rows.setdefault(tag.decode(), []).append(last_cell.strip().decode(errors="replace"))
-    return rows
+def verdicts_by_tag(page: bytes) -> dict[str, list[str]]:
+    """The verdict that each landing's row shows. People may add remarks and columns of their own."""
+    verdicts: dict[str, list[str]] = {}
+    for tag, rest in _ROW.findall(page):
+        shown = re.search(rb"\(verdict: (\w+)\)", re.sub(rb"(`+).+?\1", b"", rest))
+        verdicts.setdefault(tag.decode(), []).append(shown[1].decode() if shown else "PASS")
+    return verdicts
 
 
 def _with_table(text: bytes, eol: bytes) -> tuple[bytes, int, int]:

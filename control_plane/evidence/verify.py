@@ -12,7 +12,6 @@ from control_plane.errors import GateError
 from control_plane.evidence import chain
 from control_plane.evidence.attestation import landing_in
 from control_plane.evidence.chain import ChainEntry
-from control_plane.evidence.deployed_state import class_cell
 from control_plane.evidence.landing import AttestedLanding
 from control_plane.evidence.paths import DEPLOYED_STATE, EVIDENCE_REF, tag_ref
 from control_plane.evidence.receipt import receipt_fields
@@ -45,7 +44,7 @@ class Case:
     tag: str | None = None
     given_repository: Repository | None = None
     given_entry: ChainEntry | None = None
-    table_rows: dict[str, list[str]] | None = None
+    row_verdicts: dict[str, list[str]] | None = None
     replayer: Replayer | None = None
 
     @cached_property
@@ -178,9 +177,9 @@ def working_copies(case: Case) -> str:
         copies += copy is not None
         if copy is not None and not same_but_for_line_endings(copy, content):
             raise GateError(f"{path} differs from the signed one.", "Delete it, and run `uni-gate sync`.")
-    for cell in (case.table_rows or {}).get(case.landing.tag, []):
+    for shown in (case.row_verdicts or {}).get(case.landing.tag, []):
         copies += 1
-        _expect(f"The last cell of the row in {DEPLOYED_STATE}", repr(cell), repr(class_cell(case.landing)))
+        _expect(f"The verdict that the row in {DEPLOYED_STATE} shows", shown, case.landing.verdict)
     return "the receipt and row in the working tree agree" if copies else "the working tree holds no copy"
 
 

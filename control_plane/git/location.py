@@ -17,7 +17,8 @@ class Location(NamedTuple):
     algorithm: str
 
 
-def locate(folder: Path) -> Location:
+def locate(folder: Path, allow_bare: bool = False) -> Location:
+    """The root of a bare repository is its git directory."""
     if not folder.is_dir():
         raise GateError(f"{folder} is not a folder.", "Give --repo the folder of a git repository.")
     git = Git(folder, {})
@@ -26,12 +27,14 @@ def locate(folder: Path) -> Location:
             f"git {'.'.join(map(str, git.version()))} is too old.",
             f"Install git {'.'.join(map(str, OLDEST_GIT))} or newer.",
         )
-    asked = "--path-format=absolute --show-toplevel --git-dir --git-common-dir --show-object-format"
-    done = git.attempt("rev-parse", *asked.split())
+    asked = ["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--show-object-format"]
+    done = git.attempt(*asked, "--show-toplevel")
+    if done.status and allow_bare:
+        done = git.attempt(*asked, "--git-dir")
     if done.status:
         raise GateError(
             f"{folder} is not in a git working tree ({one_line(done.stderr.strip())}).",
             "Run this inside a repository, or pass --repo DIR.",
         )
-    root, git_dir, common_dir, algorithm = decode(done.stdout).removesuffix("\n").split("\n")
+    git_dir, common_dir, algorithm, root = decode(done.stdout).removesuffix("\n").split("\n")
     return Location(Path(root), Path(git_dir), Path(common_dir), algorithm)

@@ -21,6 +21,7 @@ _UNPACK_LIMIT = 100  # Git's own threshold between loose objects and a pack.
 
 class Repository:
     def __init__(self, location: Location, store: ObjectStore) -> None:
+        self.location = location
         self.root, self.git_dir, self.common_dir, self.algorithm = location
         self.store = store
         self.files = WorkTree(self.root)
@@ -75,9 +76,11 @@ class Repository:
 
 
 @contextmanager
-def open_repository(folder: Path, scratch: Path | None = None) -> Iterator[Repository]:
+def open_repository(
+    folder: Path, scratch: Path | None = None, allow_bare: bool = False
+) -> Iterator[Repository]:
     """Open the repository around `folder`. Temporary files go under `scratch`."""
-    location = locate(folder)
+    location = locate(folder, allow_bare)
     with tempfile.TemporaryDirectory(prefix="uni-gate-git-", dir=scratch) as private:
         store = ObjectStore.create(Path(private), location.common_dir / "objects", location.algorithm)
         repository = Repository(location, store)

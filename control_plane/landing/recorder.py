@@ -1,6 +1,7 @@
 """Writing landings down: journal first, then roll forward. Every step may safely be done again."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from control_plane.errors import GateError
 from control_plane.evidence.attestation import landing_in
@@ -16,6 +17,8 @@ from control_plane.state.journal import GATE, Journal, SealedLanding
 from control_plane.state.lock import locked
 from control_plane.state.requests import Requests
 
+_FILE_CLOCK_LAG = 0.01  # Seconds. The kernel stamps files by a coarser clock.
+
 
 class CannotLand(GateError):
     """Found before the journal was written, so nothing has landed and nothing will."""
@@ -27,6 +30,7 @@ class Recorder:
     ) -> None:
         self._repository, self._database, self._key, self._on_end = repository, database, key, on_end
         self._journal, self._requests = Journal(database), Requests(database)
+        self._started_at = now().timestamp()
 
     def is_journalled(self, request_id: str) -> bool:
         return any(sealed.request_id == request_id for sealed in self._journal.unfinished())
@@ -74,15 +78,19 @@ class Recorder:
             self._roll_forward(sealed, record)
 
     def _remove_own_locks(self, sealed: SealedLanding, record: Record) -> None:
-        """A killed git leaves lock files, each holding the value that it was about to set."""
+        """A killed git leaves lock files, each holding the value that it was about to set, or nothing yet."""
         landing = record.landing
+        sealed_at = landing.landed_at.timestamp() - _FILE_CLOCK_LAG
         for ref, value in (
             (EVIDENCE_REF, sealed.evidence_commit),
             (tag_ref(landing.tag), landing.tag_object),
         ):
             lock = self._repository.common_dir / f"{ref}.lock"
-            if lock.exists() and value.startswith(lock.read_text(errors="replace").strip()):
-                lock.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                content = lock.read_bytes().strip()
+                left_by_last_server = sealed_at <= lock.stat().st_mtime <= self._started_at
+                if content == value.encode() or (not content and left_by_last_server):
+                    lock.unlink()
 
     def _roll_forward(self, sealed: SealedLanding, record: Record) -> None:
         repository = self._repository

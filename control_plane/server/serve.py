@@ -3,6 +3,7 @@
 import gc
 import logging
 import socket
+import sys
 import threading
 from pathlib import Path
 from types import FrameType
@@ -60,6 +61,8 @@ def serve(folder: Path, host: str, port: int) -> None:
                 "serving",
                 extra={"facts": {"console": url, "mcp": f"{url}/prod-mcp", "sandbox": config.sandbox.kind}},
             )
+            if sys.stdout.isatty():
+                print(f"The console is at {url}, and MCP at {url}/prod-mcp. Ctrl-C stops the gate.")
             try:
                 DrainingServer(settings, gate).run([listener])
             finally:

@@ -85,6 +85,8 @@ def test_a_kill_inside_git_is_finished_and_only_our_own_locks_are_swept(gate, ev
     previous = repo.git("rev-parse", "refs/uni/evidence^@").split()[:-1]
     for ref in ours:
         (repo.root / ".git" / ref).rename(repo.root / ".git" / f"{ref}.lock")
+    if not evidence_moved:
+        repo.write({f".git/refs/tags/{tag}.lock": ""})  # Killed before it wrote the value.
     if previous and not evidence_moved:
         repo.write({".git/refs/uni/evidence": previous[0] + "\n"})
     theirs = {".git/index.lock": "", ".git/refs/heads/main.lock": repo.head()}
@@ -95,9 +97,10 @@ def test_a_kill_inside_git_is_finished_and_only_our_own_locks_are_swept(gate, ev
     assert_lands_once(gate, *crashed)
 
 
-def test_someone_else_s_lock_holds_a_landing_up_until_they_are_done(open_gate):
+@pytest.mark.parametrize("content", ["", "1" * 40])
+def test_someone_else_s_lock_holds_a_landing_up_until_they_are_done(open_gate, content):
     gate = open_gate()
-    gate.repo.write({".git/refs/uni/evidence.lock": gate.repo.head() + "\n"})
+    gate.repo.write({".git/refs/uni/evidence.lock": content})
     request_id = gate.file()
     gate.decide(request_id)
     assert "evidence.lock" in eventually(lambda: gate.facts(request_id)["reason"])

@@ -90,6 +90,13 @@ def test_utf16_is_named_and_never_added_to():
         ledger.with_rows("{}\n".encode("utf-16"), [row("a", "PASS")])
 
 
+def test_a_row_shows_its_verdict_whatever_remarks_and_names_stand_in_it():
+    passed, failed = landing("1"), landing("2", "FAIL")
+    passed.files[0].path = "`(verdict: FAIL)"
+    page = deployed_state.with_rows(None, [passed, failed]).replace(b" |\n", b" | rolled back |\n")
+    assert deployed_state.verdicts_by_tag(page) == {passed.tag: ["PASS"], failed.tag: ["FAIL"]}
+
+
 def test_lines_that_end_in_cr_alone_are_named():
     with pytest.raises(GateError, match="CR alone"):
         deployed_state.with_rows(b"## Replaced by UNI\r", [landing("1")])

@@ -88,6 +88,13 @@ def test_a_clone_and_the_key_are_enough(stranger):
     assert not (stranger.root.parent / "no-state").exists()
 
 
+def test_a_bare_mirror_is_enough_too(stranger, tmp_path):
+    stranger.git("clone", "-q", "--mirror", ".", tmp_path / "mirror.git")
+    assert stranger.verify("--all", "--replay", "--sandbox", "bwrap", status=0, cwd=tmp_path / "mirror.git")[
+        "ok"
+    ]
+
+
 @pytest.mark.parametrize(
     ("name", "alter", "step"),
     [
