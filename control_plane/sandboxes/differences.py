@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from control_plane.git.objects import SUBMODULE
 from control_plane.git.store import ObjectStore
 
 
@@ -31,11 +32,17 @@ class Differences:
             return self._remembered(old, new)
 
     def _between(self, old: str | None, new: str) -> Difference:
-        return Difference(self._only_in(new, old), self._only_in(old, new).decode().split() if old else [])
+        if old is None:
+            return Difference(self._objects(new), [])
+        # Sending an object twice does no harm, so only what to forget takes a walk of the whole tree.
+        rows = (row.split(" ") for row in self._git.line("diff-tree", "-r", "-t", old, new).split("\n"))
+        changed = {new, *(row[3] for row in rows if row[1] not in ("000000", SUBMODULE))}
+        return Difference(
+            "".join(f"{oid}\n" for oid in changed).encode(), self._objects(old, f"^{new}").decode().split()
+        )
 
-    def _only_in(self, tree: str, other: str | None) -> bytes:
-        excluded = [f"^{other}"] if other else []
-        return self._git.run("rev-list", "--objects", "--no-object-names", tree, *excluded)
+    def _objects(self, *trees: str) -> bytes:
+        return self._git.run("rev-list", "--objects", "--no-object-names", *trees)
 
     def pack(self, difference: Difference) -> Iterator[bytes]:
         if difference.new:

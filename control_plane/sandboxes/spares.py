@@ -164,6 +164,7 @@ class EagerSupply(Supply):
         for place, spare in enumerate(self._spares):
             if spare.tree != tree and spare.sandbox.done():
                 self._spares[place] = spare._replace(tree=tree, sandbox=self._order(spare, tree))
+                break  # One a round, so that the first is ready soonest.
         while len(self._spares) < self._policy.spares:
             self._spares.append(_Spare(tree, self._order(None, tree), time.monotonic()))
 
