@@ -36,7 +36,7 @@ class Client:
                 headers=self._headers,
                 timeout=120,
                 trust_env=False,  # A proxy would be handed the token.
-                verify=self.url.startswith("https"),  # Loading certificates takes longer than a local call.
+                verify=self._is_tls,
             )
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise self._unreachable(error) from error
@@ -64,7 +64,11 @@ class Client:
         try:
             async with (
                 httpx2.AsyncClient(
-                    headers=self._headers, timeout=120, trust_env=False, event_hooks=hooks
+                    headers=self._headers,
+                    timeout=120,
+                    trust_env=False,
+                    verify=self._is_tls,
+                    event_hooks=hooks,
                 ) as http,
                 McpClient(streamable_http_client(f"{self.url}/prod-mcp", http_client=http)) as session,
             ):
@@ -72,6 +76,11 @@ class Client:
         except Exception as error:
             raise refusals[0] if refusals else self._unreachable(error) from error
         return dict(result.structured_content)
+
+    @property
+    def _is_tls(self) -> bool:
+        """Loading certificates takes longer than a whole local call."""
+        return self.url.lower().startswith("https")
 
     @property
     def _headers(self) -> dict[str, str]:

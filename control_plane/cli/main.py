@@ -1,5 +1,7 @@
 """The list of commands, and how a failure reaches the user."""
 
+import atexit
+import gc
 import os
 import sys
 from io import TextIOWrapper
@@ -54,6 +56,9 @@ def gate(
 
 
 def main() -> None:
+    # Most of a short command's time is imports, which the cycle collector would walk again and again.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal's encoding may lack a diff's letters.
     try:

@@ -2,19 +2,14 @@
 
 import argparse
 import asyncio
-import re
 import tempfile
 import time
 from contextlib import AsyncExitStack
 from pathlib import Path
 from statistics import median
 
-from tests.benchmarks.workload import driving, generate_repository
+from tests.benchmarks.workload import driving, generate_repository, megabytes
 from tests.support.gate import new_file, running_gate
-
-
-def megabytes(gate):
-    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{gate.process.pid}/status").read_text())[1]) / 1000
 
 
 async def compare(label, first, second):

@@ -2,8 +2,10 @@
 
 import itertools
 import random
+import re
 import time
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import httpx2
 
@@ -33,6 +35,11 @@ def generate_repository(root, count):
     repo.git("fast-import", "--quiet", "--depth=0", stdin=stream.encode())
     repo.git("reset", "-q", "--hard")
     return repo
+
+
+def megabytes(gate, field="VmRSS"):
+    status = Path(f"/proc/{gate.process.pid}/status").read_text()
+    return int(re.search(rf"{field}:\s*(\d+)", status)[1]) * 1024 / 1e6
 
 
 class Driver:
