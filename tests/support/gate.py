@@ -27,7 +27,7 @@ BASE_FILES = {
 }
 EDIT = "--- a/fruit.txt\n+++ b/fruit.txt\n@@ -1,3 +1,3 @@\n apple\n-banana\n+blueberry\n cherry\n"
 BOTH_SANDBOXES = ["bwrap", pytest.param("docker", marks=pytest.mark.docker)]
-UNI_GATE = [sys.executable, "-m", "control_plane"]
+UNI_GATE = [sys.executable, "-P", "-m", "control_plane"]
 
 
 def new_file(name, text="new\n"):
