@@ -15,7 +15,7 @@ def doctor(
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """Check the installation, start a real sandbox, and name the fix for each problem."""
+    """Check the installation. It starts a real sandbox, and names the fix for each problem."""
     from control_plane.doctor import examine
 
     findings = []

@@ -67,7 +67,7 @@ def revoke_token(name: Name, repo: Repo = HERE, as_json: Json = False) -> None:
 
 
 def audit(repo: Repo = HERE, _as_json: Json = False) -> None:
-    """Export the audit log as NDJSON, checking its hash chain on the way."""
+    """Export the audit log as NDJSON, checking its hash chain."""
     from control_plane.state.audit import read_audit
 
     with _database(repo) as database:

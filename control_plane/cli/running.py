@@ -19,7 +19,7 @@ Sandbox = Annotated[
 
 
 def init(sandbox: Sandbox = None, repo: Repo = HERE, as_json: Json = False) -> None:
-    """Create the state folder, config, signing key and first two tokens."""
+    """Create the state folder, config, key and first tokens."""
     from control_plane.cli.client import DEFAULT_URL
     from control_plane.config.load import load_config
     from control_plane.git.location import locate
@@ -82,7 +82,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port; 0 picks a free one.")] = 8095,
     repo: Repo = HERE,
 ) -> None:
-    """Run the control plane: MCP, the decision API, the console and metrics."""
+    """Run the gate: MCP, the API, the console and metrics."""
     from control_plane.server.serve import serve as run
 
     run(repo, host, port)
