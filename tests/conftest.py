@@ -2,11 +2,12 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import cache
 
-import docker
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -23,11 +24,9 @@ LEFT_OUT = "left out: "
 
 @cache
 def engine_answers():
-    try:
-        with closing(docker.from_env(timeout=10)) as client:
-            return client.ping()
-    except docker.errors.DockerException:
-        return False
+    """In another process, since a failed attempt leaves the SDK's socket open, which is an error here."""
+    ping = "import docker; docker.from_env(timeout=30).ping()"
+    return subprocess.run([sys.executable, "-c", ping], capture_output=True).returncode == 0
 
 
 def missing_for(item):
