@@ -1,6 +1,5 @@
 """The first half of check 7: git applies the diff in quarantine, and must get what the author meant."""
 
-import hashlib
 import io
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -14,10 +13,19 @@ from control_plane.diffs.reader import Diff
 from control_plane.diffs.sections import REMAKE, SQUASH, Section, refusal
 from control_plane.errors import Refusal
 from control_plane.git.door import GitError
-from control_plane.git.objects import EXECUTABLE, FILE, FOLDER, SUBMODULE, Entry, GitObject, make_pack
+from control_plane.git.objects import (
+    EXECUTABLE,
+    FILE,
+    FOLDER,
+    SUBMODULE,
+    Entry,
+    GitObject,
+    index_rows,
+    make_pack,
+)
 from control_plane.git.splice import Listing, PathConflict, splice
 from control_plane.git.store import ObjectStore
-from control_plane.text import decode, encode, one_line, quote_path
+from control_plane.text import decode, one_line, quote_path, sha256
 
 _MANY_FILES = 50
 _MACHINE_FAULTS = ("unable to write", "unable to create", "No space left", "failed to read", "Out of memory")
@@ -121,7 +129,7 @@ def _change(path: str, old: Entry | None, new: File | None) -> Change | None:
         return old and Change(path, old, None, None)
     if new.entry == old:
         return None
-    return Change(path, old, new.entry, hashlib.sha256(new.content).hexdigest(), new.content)
+    return Change(path, old, new.entry, sha256(new.content), new.content)
 
 
 def _git_apply(store: ObjectStore, base: dict[str, Entry], diff: Diff, pack: bytes) -> dict[str, Entry]:
@@ -131,8 +139,7 @@ def _git_apply(store: ObjectStore, base: dict[str, Entry], diff: Diff, pack: byt
     is_worth_packing = len(diff.sections) > _MANY_FILES and not any(s.binary for s in diff.sections)
     with store.quarantine(pack if is_worth_packing else None) as quarantine:
         if base:
-            rows = "".join(f"{entry.mode} {entry.oid}\t{path}\0" for path, entry in base.items())
-            quarantine.git.run("update-index", "-z", "--index-info", stdin=encode(rows))
+            quarantine.git.run("update-index", "-z", "--index-info", stdin=index_rows(base))
         done = quarantine.git.attempt("apply", "--cached", "--whitespace=nowarn", stdin=diff.data)
         errors = [line for line in done.stderr.split("\n") if line.startswith(("error:", "fatal:"))]
         if done.status < 0 or any(fault in line for line in errors for fault in _MACHINE_FAULTS):

@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping
 
 from control_plane.errors import GateError
 from control_plane.git.door import Git
-from control_plane.git.merge import index_rows
-from control_plane.git.objects import Entry
+from control_plane.git.objects import Entry, index_rows
 from control_plane.git.repository import Repository
 from control_plane.git.store import ObjectStore
 from control_plane.text import decode, one_line, quote_path

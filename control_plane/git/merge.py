@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from control_plane.errors import GateError
 from control_plane.git.door import GitError
-from control_plane.git.objects import Entry, make_commit, make_pack
+from control_plane.git.objects import Entry, index_rows, make_commit, make_pack
 from control_plane.git.store import ObjectStore
 from control_plane.model import now
-from control_plane.text import decode, encode, quote_path
+from control_plane.text import decode, quote_path
 
 
 def merge_trees(store: ObjectStore, base: str, ours: str, theirs: str) -> str:
@@ -33,7 +33,3 @@ def with_files(store: ObjectStore, tree: str, entries: Mapping[str, Entry]) -> s
     store.git.run("read-tree", tree)
     store.git.run("update-index", "-z", "--index-info", stdin=index_rows(entries))
     return store.git.line("write-tree")
-
-
-def index_rows(entries: Mapping[str, Entry]) -> bytes:
-    return encode("".join(f"{entry.mode} {entry.oid}\t{path}\0" for path, entry in entries.items()))

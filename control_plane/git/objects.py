@@ -57,6 +57,11 @@ def parse_tree(algorithm: str, data: bytes) -> dict[str, Entry]:
     return entries
 
 
+def index_rows(entries: Mapping[str, Entry]) -> bytes:
+    """The input of `git update-index -z --index-info`."""
+    return encode("".join(f"{entry.mode} {entry.oid}\t{path}\0" for path, entry in entries.items()))
+
+
 def make_commit(algorithm: str, tree: str, parents: Iterable[str], message: str, when: datetime) -> GitObject:
     ancestry = "".join(f"parent {parent}\n" for parent in parents)
     text = f"tree {tree}\n{ancestry}author {_identity(when)}\ncommitter {_identity(when)}\n\n{message}"
