@@ -11,16 +11,15 @@ from control_plane.checks.proposal import tidy_path
 from control_plane.config.load import Config, load_config
 from control_plane.config.section import MIB
 from control_plane.errors import GateError
-from control_plane.evidence.chain import walk_chain
-from control_plane.evidence.deployed_state import with_rows
-from control_plane.evidence.ledger import read_lines
-from control_plane.evidence.paths import DEPLOYED_STATE, EVIDENCE_REF, LEDGER, RECEIPTS, receipt_path, tag_ref
-from control_plane.evidence.signing import SigningKey
 from control_plane.git.repository import Repository, open_repository
-from control_plane.landing.rerun import Rerun
-from control_plane.landing.verdict import judge_run
+from control_plane.record.chain import walk_chain
+from control_plane.record.deployed_state import with_rows
+from control_plane.record.ledger import read_lines
+from control_plane.record.paths import DEPLOYED_STATE, EVIDENCE_REF, LEDGER, RECEIPTS, receipt_path, tag_ref
+from control_plane.record.signing import SigningKey
+from control_plane.runs.runner import open_runner
 from control_plane.sandboxes.choice import advice, set_up
-from control_plane.sandboxes.interface import OnOutput
+from control_plane.sandboxes.interface import Job, OnOutput
 from control_plane.state.audit import read_audit
 from control_plane.state.database import Database
 from control_plane.state.folder import StateFolder, find_state
@@ -31,7 +30,7 @@ from schemas.validation import problems
 _LOW_DISK = 200 * MIB
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     check: str
     status: Literal["ok", "advice", "failed"]
     detail: str
@@ -40,36 +39,35 @@ class Finding(NamedTuple):
 
 def examine(
     folder: Path, launcher: str | None, say: Callable[[str], None], on_output: OnOutput
-) -> Iterator[Finding]:
+) -> Iterator[Diagnosis]:
     with ExitStack() as stack:
         check = "repository"
         try:
             repository = stack.enter_context(open_repository(folder))
-            yield Finding(check, "ok", f"{repository.root}, at {repository.head()[:12]}")
+            yield Diagnosis(check, "ok", f"{repository.root}, at {repository.head()[:12]}")
             check = "state"
             state = find_state(folder)
             database = stack.enter_context(Database(state.database))
             check = "config"
             config = load_config(state.config)
-            yield Finding(check, "ok", str(state.config))
+            yield Diagnosis(check, "ok", str(state.config))
         except GateError as error:
-            yield Finding(check, "failed", error.reason, error.how_to_fix)
+            yield Diagnosis(check, "failed", error.reason, error.how_to_fix)
             return
-        rerun = Rerun(repository, config, state.path, on_output)
         checks = {
             "state": _state(state, repository),
             "tokens": _tokens(database),
             "audit": _audit(database),
             "evidence": _evidence(repository, database),
             "ledger": _ledger(repository),
-            "sandbox": _sandbox(rerun, config, say),
-            "launcher": _launcher(rerun, launcher),
+            "sandbox": _sandbox(repository, config, state, say),
+            "launcher": _launcher(repository, config, state, launcher, on_output),
         }
         for check, findings in checks.items():
             try:
-                yield from (Finding(check, *finding) for finding in findings)
+                yield from (Diagnosis(check, *finding) for finding in findings)
             except GateError as error:
-                yield Finding(check, "failed", error.reason, error.how_to_fix)
+                yield Diagnosis(check, "failed", error.reason, error.how_to_fix)
 
 
 Findings = Iterator[tuple[Literal["ok", "advice", "failed"], str, str | None]]
@@ -129,12 +127,15 @@ def _ledger(repository: Repository) -> Findings:
         yield "ok", f"{len(lines)} row(s)", None
 
 
-def _sandbox(rerun: Rerun, config: Config, say: Callable[[str], None]) -> Findings:
+def _sandbox(
+    repository: Repository, config: Config, state: StateFolder, say: Callable[[str], None]
+) -> Findings:
     set_up(config, say)
-    store = rerun.repository.store
-    tree = store.tree_of(rerun.repository.head())
-    run = rerun.command(store, tree, tree, ["git", "diff", "--quiet", "HEAD"])
-    verdict, why = judge_run(run)
+    store = repository.store
+    tree = store.tree_of(repository.head())
+    with open_runner(config, repository, state.path) as runner:
+        result = runner.run(Job(tree, b"", [], tree, ["git", "diff", "--quiet", "HEAD"]))
+    run, (verdict, why) = result.run, result.judgement
     if verdict != "PASS":
         raise GateError(
             f"A trivial command failed in the sandbox: {why}.", "Check the limits under [launcher]."
@@ -145,12 +146,15 @@ def _sandbox(rerun: Rerun, config: Config, say: Callable[[str], None]) -> Findin
         yield "advice", text, None
 
 
-def _launcher(rerun: Rerun, path: str | None) -> Findings:
+def _launcher(
+    repository: Repository, config: Config, state: StateFolder, path: str | None, on_output: OnOutput
+) -> Findings:
     if path is None:
         return
-    store = rerun.repository.store
-    tree = store.tree_of(rerun.repository.head())
-    verdict, why = judge_run(rerun.launcher(store, tree, tree, tidy_path(path)))
+    store = repository.store
+    tree = store.tree_of(repository.head())
+    with open_runner(config, repository, state.path) as runner:
+        verdict, why = runner.run_launcher(store, tree, tree, tidy_path(path), on_output).judgement
     if verdict != "PASS":
         raise GateError(
             f"{verdict} on HEAD, since {why}.",

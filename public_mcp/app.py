@@ -12,11 +12,11 @@ from starlette.responses import JSONResponse, StreamingResponse
 from starlette.routing import Router
 from starlette.types import Message, Receive, Scope, Send
 
-from public_mcp import refusals
+from public_mcp import http_errors
 from public_mcp.folder import PublicFolder
 from public_mcp.guard import Guard, Limits
+from public_mcp.http_errors import HttpError
 from public_mcp.metrics import Metrics
-from public_mcp.refusals import Refusal
 from public_mcp.server import build_server
 from public_mcp.source import LOOPBACK, Network, Sources
 from public_mcp.tools import TOOLS, Tool
@@ -53,7 +53,7 @@ class PublicApp:
         peer = scope["client"][0] if scope["client"] else "0.0.0.0"  # None: it has already hung up.
         source = self._sources.identify(peer, scope["headers"])
         if scope["method"] != allowed:
-            refusal = refusals.wrong_method(allowed) if allowed else refusals.UNKNOWN_PATH
+            refusal = http_errors.wrong_method(allowed) if allowed else http_errors.UNKNOWN_PATH
             return await self._refuse(self._guard.other(source) or refusal, send)
         if path == "/mcp":
             return await self._serve_mcp(source, scope, receive, send)
@@ -64,14 +64,14 @@ class PublicApp:
 
     async def _serve_mcp(self, source: bytes, scope: Scope, receive: Receive, send: Send) -> None:
         body = await _read_body(scope, receive)
-        if isinstance(body, Refusal):
+        if isinstance(body, HttpError):
             slow_down = self._guard.other(source)
             refusal = slow_down._replace(headers=slow_down.headers + body.headers) if slow_down else body
             return await self._refuse(refusal, send)
         try:
             message = from_json(body, allow_inf_nan=False, cache_strings=False)
         except ValueError:
-            return await self._refuse(self._guard.other(source) or refusals.NOT_JSON, send)
+            return await self._refuse(self._guard.other(source) or http_errors.NOT_JSON, send)
         if refused := self._guard.message(source, message):
             return await self._refuse(refused, send, message.get("id") if isinstance(message, dict) else None)
         self.metrics.served(message["params"]["name"] if message["method"] == "tools/call" else "other")
@@ -85,7 +85,7 @@ class PublicApp:
     async def _serve_ledger(self, source: bytes, scope: Scope, receive: Receive, send: Send) -> None:
         ledger = self._folder.open(LEDGER)
         if ledger is None:
-            return await self._refuse(self._guard.other(source) or refusals.MISSING_LEDGER, send)
+            return await self._refuse(self._guard.other(source) or http_errors.MISSING_LEDGER, send)
         with ledger:
             if refusal := self._guard.call(source):
                 return await self._refuse(refusal, send)
@@ -95,27 +95,27 @@ class PublicApp:
             response = StreamingResponse(_pieces(ledger), headers=headers, media_type="application/x-ndjson")
             return await response(scope, receive, send)
 
-    async def _refuse(self, refusal: Refusal, send: Send, request_id: Any = None) -> None:
+    async def _refuse(self, refusal: HttpError, send: Send, request_id: Any = None) -> None:
         self.metrics.refused(refusal.status)
         await refusal.send(send, request_id if type(request_id) in (str, int) else None)
 
 
-async def _read_body(scope: Scope, receive: Receive) -> bytes | Refusal:
+async def _read_body(scope: Scope, receive: Receive) -> bytes | HttpError:
     for name, value in scope["headers"]:
-        if name == b"content-length" and int(value) > refusals.MAX_BODY_BYTES:
-            return refusals.TOO_LARGE
+        if name == b"content-length" and int(value) > http_errors.MAX_BODY_BYTES:
+            return http_errors.TOO_LARGE
     body = b""
     try:
-        async with asyncio.timeout(refusals.BODY_SECONDS):
+        async with asyncio.timeout(http_errors.BODY_SECONDS):
             while True:
                 piece = await receive()
                 body += bytes(piece.get("body", b""))
-                if len(body) > refusals.MAX_BODY_BYTES:
-                    return refusals.TOO_LARGE
+                if len(body) > http_errors.MAX_BODY_BYTES:
+                    return http_errors.TOO_LARGE
                 if not piece.get("more_body"):
                     return body
     except TimeoutError:
-        return refusals.TOO_SLOW
+        return http_errors.TOO_SLOW
 
 
 def _pieces(file: BinaryIO) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ import typer
 
 from control_plane.cli.main import app
 from control_plane.config.load import Config
-from control_plane.evidence.landing import AttestedLanding
+from control_plane.record.format1 import AttestedLanding
 
 ROOT = Path(__file__).parents[1]
 KEYS_START = "<!-- The rest is generated from the code. -->\n"

@@ -10,8 +10,8 @@ from control_plane.checks.review import read_signature
 from control_plane.config.load import Config
 from control_plane.errors import GateError, Refusal
 from control_plane.git.repository import Repository
-from control_plane.landing.command import command_for
 from control_plane.model import Document, Review
+from control_plane.runs.command import command_for
 from control_plane.text import quote_path, same_but_for_line_endings, sha256
 
 _LEDGER_FIELDS = ("phase", "pass_condition", "falsifies_condition", "notes")

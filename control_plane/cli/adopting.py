@@ -1,5 +1,6 @@
 """Commands that bring the record into the working tree: adopt and sync."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -21,12 +22,12 @@ def adopt(
 ) -> None:
     """Verify a landing, and add it to the current branch as one commit."""
     from control_plane.config.load import load_config
-    from control_plane.evidence.adopt import adopt as adopt_landing
-    from control_plane.evidence.cases import Cases
-    from control_plane.evidence.signing import read_public_key
-    from control_plane.evidence.verify import verify
     from control_plane.git.repository import open_repository
-    from control_plane.landing.rerun import Rerun
+    from control_plane.merging.adopt import adopt as adopt_landing
+    from control_plane.record.cases import Cases
+    from control_plane.record.signing import read_public_key
+    from control_plane.record.verifier import verify
+    from control_plane.runs.runner import open_runner
     from control_plane.state.database import Database
     from control_plane.state.folder import find_state
 
@@ -39,8 +40,9 @@ def adopt(
             raise GateError(
                 f"{tag} fails verification at the step: {last.step}. Nothing was changed.", last.detail
             )
-        rerun = Rerun(repository, load_config(state.config), state.path, show_output)
-        adoption = adopt_landing(repository, database, case.landing, rerun, force=force, say=note)
+        with open_runner(load_config(state.config), repository, state.path) as runner:
+            rerun = partial(runner.run_launcher, on_output=show_output)
+            adoption = adopt_landing(repository, database, case.landing, rerun, force=force, say=note)
     if as_json:
         print_json(adoption._asdict())
     else:
@@ -51,8 +53,8 @@ def adopt(
 
 def sync(repo: Repo = HERE, as_json: Json = False) -> None:
     """Restore receipts, rows and tags from the evidence ref."""
-    from control_plane.evidence.sync import sync as restore
     from control_plane.git.repository import open_repository
+    from control_plane.recording.sync import sync as restore
 
     with open_repository(repo) as repository:
         synced = restore(repository)

@@ -10,7 +10,8 @@ from typing import Annotated
 
 import typer
 
-from control_plane.cli import adopting, deciding, demo, doctoring, keeping, proposing, running, verifying
+from control_plane.cli import adopting, deciding, doctor, keeping, propose, running, verify
+from control_plane.cli.demo.command import demo
 from control_plane.cli.terminal import note, print_json
 from control_plane.errors import GateError
 from schemas.replies import VERSION
@@ -19,10 +20,10 @@ app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 for command in (
-    demo.demo,
+    demo,
     running.init,
     running.serve,
-    proposing.propose,
+    propose.propose,
     deciding.pending,
     deciding.show,
     deciding.approve,
@@ -30,9 +31,9 @@ for command in (
     deciding.log,
     adopting.adopt,
     adopting.sync,
-    verifying.verify,
+    verify.verify,
     keeping.audit,
-    doctoring.doctor,
+    doctor.doctor,
 ):
     app.command()(command)
 app.add_typer(keeping.token_commands, name="token")

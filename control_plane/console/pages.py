@@ -21,7 +21,7 @@ from control_plane.gate import views
 from control_plane.gate.gate import Gate
 from control_plane.model import OPEN_STATES, Request, State, Verdict
 from control_plane.state.requests import UnknownRequest
-from control_plane.state.tokens import Holder
+from control_plane.state.tokens import Caller
 from control_plane.text import decode, sha256
 
 _HISTORY_ROWS = 50
@@ -35,19 +35,19 @@ class Pages:
         self._gate = gate
         self._reading = lru_cache(_READINGS_KEPT)(self._read)
 
-    def inbox(self, _: Call, operator: Holder) -> Response:
+    def inbox(self, _: Call, operator: Caller) -> Response:
         requests = self._open_requests()
         return render("inbox", operator=operator, requests=requests, version=_inbox_version(requests))
 
-    def inbox_news(self, call: Call, _: Holder) -> Response:
+    def inbox_news(self, call: Call, _: Caller) -> Response:
         requests = self._open_requests()
         version = _inbox_version(requests)
         return _if_new(call, version, lambda: render("rows", requests=requests))
 
-    def row(self, call: Call, _: Holder) -> Response:
+    def row(self, call: Call, _: Caller) -> Response:
         return render("rows", requests=[self._gate.requests.get(call.path_params["id"])])
 
-    def history(self, call: Call, operator: Holder) -> Response:
+    def history(self, call: Call, operator: Caller) -> Response:
         search, outcome, before = (
             call.query_params.get(key, "").strip() for key in ("search", "outcome", "before")
         )
@@ -63,7 +63,7 @@ class Pages:
             outcomes=_VERDICTS + _STATES,
         )
 
-    def request(self, call: Call, operator: Holder) -> Response:
+    def request(self, call: Call, operator: Caller) -> Response:
         request = self._gate.desk.status(call.path_params["id"])
         version, reading = self._version(request), self._reading(request.id)
         batch, documents = reading.batch(0, len(reading.files), 0), list(openings(reading.documents))
@@ -71,15 +71,15 @@ class Pages:
         standing = self._standing(request, operator)
         return render("request", **standing, version=version, batch=batch, documents=documents)
 
-    def request_news(self, call: Call, operator: Holder) -> Response:
+    def request_news(self, call: Call, operator: Caller) -> Response:
         request = self._gate.requests.get(call.path_params["id"])
         version = self._version(request)
         return _if_new(call, version, lambda: render("request_news", **self._standing(request, operator)))
 
-    def names(self, call: Call, _: Holder) -> Response:
+    def names(self, call: Call, _: Caller) -> Response:
         return render("names", reading=self._reading(self._gate.requests.get(call.path_params["id"]).id))
 
-    def files(self, call: Call, _: Holder) -> Response:
+    def files(self, call: Call, _: Caller) -> Response:
         request = self._gate.requests.get(call.path_params["id"])
         reading = self._reading(request.id)
         end = _number(call, "end", 0, len(reading.files))
@@ -88,7 +88,7 @@ class Pages:
         paint([card.piece for card in batch.cards])
         return render("files", request=request, reading=reading, batch=batch)
 
-    def text(self, call: Call, _: Holder) -> Response:
+    def text(self, call: Call, _: Caller) -> Response:
         request, name = self._gate.requests.get(call.path_params["id"]), call.path_params["name"]
         texts = self._reading(request.id).texts
         text = texts.get(name) or read_evidence(self._gate.repository, request).get(name)
@@ -109,7 +109,7 @@ class Pages:
         progress = self._gate.lander.progress.get(request.id)
         return sha256(repr((request.state, progress, self._gate.repository.resolve("HEAD"))).encode())
 
-    def _standing(self, request: Request, operator: Holder) -> dict[str, Any]:
+    def _standing(self, request: Request, operator: Caller) -> dict[str, Any]:
         """The part of a request's page that changes with time."""
         repository, reading = self._gate.repository, self._reading(request.id)
         progress = self._gate.lander.progress.get(request.id)

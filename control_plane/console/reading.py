@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from control_plane.console.changed_files import ChangedFile, split_diff
 from control_plane.console.listing import Piece, Text, cut_piece
-from control_plane.evidence.chain import RECEIPT, STDERR, STDOUT, find_entry
 from control_plane.gate import views
 from control_plane.git.repository import Repository
 from control_plane.model import Payload, Request
+from control_plane.record.chain import RECEIPT, STDERR, STDOUT, find_entry
 from control_plane.text import decode, quote_path
 
 FILES_AT_ONCE = 50

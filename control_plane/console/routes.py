@@ -15,10 +15,10 @@ from control_plane.console.sessions import SESSION_SECONDS, Sessions
 from control_plane.errors import GateError
 from control_plane.gate.desk import Forbidden
 from control_plane.gate.gate import Gate
-from control_plane.server.access import Unauthenticated, error_response, status_of
 from control_plane.server.api import DecisionBody, read_input
-from control_plane.state.tokens import Holder
+from control_plane.state.tokens import Caller
 from control_plane.text import sha256
+from control_plane.web.access import Unauthenticated, error_response, status_of
 
 _MAX_BODY = 1 << 16
 
@@ -35,10 +35,10 @@ def console_routes(gate: Gate) -> list[Route]:
     def cookie(request: Request) -> str:
         return request.cookies.get(cookie_name, "")
 
-    def decider(request: Request) -> Holder:
+    def decider(request: Request) -> Caller:
         return sessions.decider(cookie(request), request.headers.get("x-session-key", ""))
 
-    def page(path: str, show: Callable[[Request, Holder], Response]) -> Route:
+    def page(path: str, show: Callable[[Request, Caller], Response]) -> Route:
         def answer(request: Request) -> Response:
             operator = None
             try:

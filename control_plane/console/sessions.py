@@ -10,9 +10,9 @@ import time
 from typing import NamedTuple
 
 from control_plane.gate.desk import Forbidden
-from control_plane.server.access import Unauthenticated
-from control_plane.state.tokens import Holder, Tokens
+from control_plane.state.tokens import Caller, Tokens
 from control_plane.text import encode
+from control_plane.web.access import Unauthenticated
 
 SESSION_SECONDS = 7 * 24 * 3600
 _MOST_PER_TOKEN = 20
@@ -52,16 +52,16 @@ class Sessions:
         with self._lock:
             self._by_cookie.pop(cookie, None)
 
-    def reader(self, cookie: str) -> Holder:
+    def reader(self, cookie: str) -> Caller:
         return self._live(cookie)[1]
 
-    def decider(self, cookie: str, key: str) -> Holder:
+    def decider(self, cookie: str, key: str) -> Caller:
         session, holder = self._live(cookie)
         if not secrets.compare_digest(encode(key), encode(session.key)):
             raise Unauthenticated("This browser does not hold the session's key.", "Sign out, then in again.")
         return holder
 
-    def _live(self, cookie: str) -> tuple[Session, Holder]:
+    def _live(self, cookie: str) -> tuple[Session, Caller]:
         session = self._by_cookie.get(cookie)
         holder = session and self._tokens.holder_by_digest(session.token_digest)
         if not session or not holder or time.time() >= session.ends_at:

@@ -6,7 +6,7 @@ import string
 import zlib
 from collections.abc import Iterator
 
-from control_plane.diffs.allowance import Allowance
+from control_plane.diffs.budget import Budget
 from control_plane.diffs.sections import Binary, Lines, Section
 from control_plane.errors import Refusal
 
@@ -20,24 +20,24 @@ _SEND_WHOLE = (
 )
 
 
-def read_binary(lines: Lines, section: Section, allowance: Allowance) -> Binary:
+def read_binary(lines: Lines, section: Section, budget: Budget) -> Binary:
     lines.take()
-    forward, head = _read_block(lines, section, allowance)
+    forward, head = _read_block(lines, section, budget)
     if forward.is_delta:
         sizes = iter(head)
         _read_size(sizes)
-        allowance.grow(_read_size(sizes), section)
+        budget.grow(_read_size(sizes), section)
     if lines.peek().startswith(("literal ", "delta ")):
-        _read_block(lines, section, allowance)  # The way back, which git inflates too.
+        _read_block(lines, section, budget)  # The way back, which git inflates too.
     return forward
 
 
-def _read_block(lines: Lines, section: Section, allowance: Allowance) -> tuple[Binary, bytes]:
+def _read_block(lines: Lines, section: Section, budget: Budget) -> tuple[Binary, bytes]:
     line = lines.number
     header = _BLOCK.fullmatch(lines.take())
     if not header:
         raise _corrupt(section, "it has no `literal` or `delta` line", line)
-    allowance.grow(int(header[2]), section)
+    budget.grow(int(header[2]), section)
     pieces = []
     while row := lines.peek():
         size = _LENGTHS.get(row[0], 0)
@@ -81,7 +81,7 @@ def _read_size(source: Iterator[int]) -> int:
     return size
 
 
-def binary_result(section: Section, block: Binary, old: bytes, allowance: Allowance) -> bytes:
+def binary_result(section: Section, block: Binary, old: bytes, budget: Budget) -> bytes:
     """The bytes that the section carries. Git skips them if it holds an object with the promised id."""
     data = zlib.decompress(block.deflated)
     if not block.is_delta:
@@ -90,7 +90,7 @@ def binary_result(section: Section, block: Binary, old: bytes, allowance: Allowa
     _read_size(source)
     size = _read_size(source)
     for command in source:
-        allowance.work(_DELTA_STEP_COST, section)
+        budget.work(_DELTA_STEP_COST, section)
         if command < 128:
             result.extend(byte for _, byte in zip(range(command), source, strict=False))
         else:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import NamedTuple
 
-from control_plane.diffs.allowance import Allowance
 from control_plane.diffs.binary import binary_result
 from control_plane.diffs.blob_ids import BlobIds, names_blob
+from control_plane.diffs.budget import Budget
 from control_plane.diffs.placing import text_result
 from control_plane.diffs.sections import REMAKE, SQUASH, Section, refusal
 from control_plane.git.objects import FILE, LINK, Entry, make_object
@@ -23,11 +23,11 @@ class Intent:
     """The named files, as each section in turn leaves them."""
 
     def __init__(
-        self, base: dict[str, Entry], read: Callable[[str], bytes], algorithm: str, allowance: Allowance
+        self, base: dict[str, Entry], read: Callable[[str], bytes], algorithm: str, budget: Budget
     ) -> None:
         self._read = read
         self._algorithm = algorithm
-        self._allowance = allowance
+        self._budget = budget
         self._entries = dict(base)
         self._contents: dict[str, bytes] = {}
         self._writers: dict[str, Section] = {}
@@ -70,14 +70,14 @@ class Intent:
     def _result(self, section: Section, source: Entry | None) -> Entry:
         old = self._content(source) if source else b""
         if section.action == "copy" or section.old_path in self._sources:
-            self._allowance.grow(len(old), section)
+            self._budget.grow(len(old), section)
         if section.action != "copy":
             self._sources.add(section.old_path)
         if section.binary:
-            new = binary_result(section, section.binary, old, self._allowance)
+            new = binary_result(section, section.binary, old, self._budget)
         elif section.hunks:
             trusted = self._numbers_hold(section, source)
-            new = text_result(section, old, self._allowance, trust_numbers=trusted)
+            new = text_result(section, old, self._budget, trust_numbers=trusted)
         else:
             new = old
         if section.action == "delete" and new:

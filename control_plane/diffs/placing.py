@@ -4,7 +4,7 @@ from bisect import bisect_left
 from functools import cached_property
 from itertools import accumulate
 
-from control_plane.diffs.allowance import Allowance
+from control_plane.diffs.budget import Budget
 from control_plane.diffs.hunks import RECOUNT
 from control_plane.diffs.sections import REMAKE, Hunk, Section
 from control_plane.errors import Refusal
@@ -44,7 +44,7 @@ def _is_unended(text: bytes) -> bool:
     return text[-1:] not in b"\n"
 
 
-def text_result(section: Section, content: bytes, allowance: Allowance, *, trust_numbers: bool) -> bytes:
+def text_result(section: Section, content: bytes, budget: Budget, *, trust_numbers: bool) -> bytes:
     """What the section's author meant `content` to become."""
     text = Text(content)
     _refuse_uncounted_removals(section, content)
@@ -54,7 +54,7 @@ def text_result(section: Section, content: bytes, allowance: Allowance, *, trust
         doubtful = not trust_numbers or (drift != 0 and text.fits_at(hunk, hunk.start + drift))
         line = hunk.start
         if (doubtful and hunk.old) or not text.fits_at(hunk, line):
-            allowance.work(len(content), section)
+            budget.work(len(content), section)
             line = _only_fit(section, text, hunk)
         drift = line - hunk.start
         placed.append((text.starts[line], hunk))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from control_plane.config.gate import DiffConfig
 from control_plane.diffs import binary, git_header
-from control_plane.diffs.allowance import SPLIT, Allowance
+from control_plane.diffs.budget import SPLIT, Budget
 from control_plane.diffs.hunks import read_hunks
 from control_plane.diffs.names import USE_PREFIXES, check_path, parents
 from control_plane.diffs.plain_header import PlainHeaders
@@ -35,8 +35,8 @@ def read_diff(text: str, limits: DiffConfig) -> Diff:
     data = _encode(text)
     _require_size(len(data), limits)
     _require_lines(text)
-    allowance = Allowance(limits)
-    sections = _read_sections(Lines(text), limits, allowance)
+    budget = Budget(limits)
+    sections = _read_sections(Lines(text), limits, budget)
     for section in sections if UNDID_CRLF in repairs else ():
         if section.action == "create" or section.creates_if_absent:
             raise section.refusal(
@@ -44,7 +44,7 @@ def read_diff(text: str, limits: DiffConfig) -> Diff:
                 "Send the diff with the line endings that git wrote: `git diff --binary --output=FILE`.",
             )
     paths = tuple(sorted({path for section in sections for path in (section.old_path, section.path)}))
-    return Diff(data, hashlib.sha256(data).hexdigest(), repairs, paths, tuple(sections), allowance.inflated)
+    return Diff(data, hashlib.sha256(data).hexdigest(), repairs, paths, tuple(sections), budget.inflated)
 
 
 def _repair(text: str) -> tuple[str, tuple[str, ...]]:
@@ -91,14 +91,14 @@ def _require_lines(text: str) -> None:
         raise refusal("The diff is one line in which the newlines are escaped as `\\n`", fix, line=1)
 
 
-def _read_sections(lines: Lines, limits: DiffConfig, allowance: Allowance) -> list[Section]:
+def _read_sections(lines: Lines, limits: DiffConfig, budget: Budget) -> list[Section]:
     sections, prose, plain = [], Prose(), PlainHeaders()
     files: set[str] = set()
     folders: set[str] = set()
     while not lines.at_end():
         line = lines.peek()
         if line.startswith(git_header.START):
-            section = _read_git_section(lines, allowance)
+            section = _read_git_section(lines, budget)
             if plain.keeps_first_folder:
                 raise section.refusal("Only some paths have an a/ or b/ prefix", USE_PREFIXES)
         elif line.startswith("--- ") and lines.peek(1).startswith("+++ ") and lines.peek(2).startswith("@@"):
@@ -123,10 +123,10 @@ def _read_sections(lines: Lines, limits: DiffConfig, allowance: Allowance) -> li
     return sections
 
 
-def _read_git_section(lines: Lines, allowance: Allowance) -> Section:
+def _read_git_section(lines: Lines, budget: Budget) -> Section:
     section = git_header.read_git_header(lines)
     if lines.peek() == binary.START:
-        section.binary = binary.read_binary(lines, section, allowance)
+        section.binary = binary.read_binary(lines, section, budget)
     elif lines.peek().startswith("Binary files "):
         raise section.refusal("The diff says that a binary file differs, but was made without --binary")
     else:

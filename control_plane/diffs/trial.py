@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from control_plane.config.gate import DiffConfig
-from control_plane.diffs.allowance import Allowance
+from control_plane.diffs.budget import Budget
 from control_plane.diffs.git_header import submodule_refusal
 from control_plane.diffs.intent import File, Intent
 from control_plane.diffs.names import USE_PREFIXES, names_git_folder
@@ -51,8 +51,8 @@ class Trial:
 
 def trial_apply(store: ObjectStore, base_tree: str, diff: Diff, limits: DiffConfig) -> Trial:
     base = _named_files(store, base_tree, diff)
-    _refuse_large_copies(store, base, diff, Allowance(limits, diff.inflated_bytes))
-    intent = Intent(base, _blob_reader(store, base), store.algorithm, Allowance(limits, diff.inflated_bytes))
+    _refuse_large_copies(store, base, diff, Budget(limits, diff.inflated_bytes))
+    intent = Intent(base, _blob_reader(store, base), store.algorithm, Budget(limits, diff.inflated_bytes))
     meant = intent.follow(diff.sections)
     changes = tuple(filter(None, (_change(path, base.get(path), meant.get(path)) for path in diff.paths)))
     if not changes:
@@ -101,14 +101,12 @@ def _refuse_folder_as_prefix(store: ObjectStore, tree: str, section: Section) ->
         raise section.refusal(cause, USE_PREFIXES)
 
 
-def _refuse_large_copies(
-    store: ObjectStore, base: dict[str, Entry], diff: Diff, allowance: Allowance
-) -> None:
+def _refuse_large_copies(store: ObjectStore, base: dict[str, Entry], diff: Diff, budget: Budget) -> None:
     """Go by sizes alone, before any content is read."""
     for section in diff.sections:
         if section.action == "copy" and section.old_path in base:
             header = store.git.header(base[section.old_path].oid)
-            allowance.grow(header[2] if header else 0, section)
+            budget.grow(header[2] if header else 0, section)
 
 
 def _blob_reader(store: ObjectStore, files: dict[str, Entry]) -> Callable[[str], bytes]:

@@ -10,14 +10,14 @@ from control_plane.checks.sequence import check_proposal
 from control_plane.checks.staleness import why_stale
 from control_plane.config.load import Config
 from control_plane.errors import GateError, Refusal
-from control_plane.evidence.paths import tag_ref
 from control_plane.git.repository import Repository
 from control_plane.model import CheckedChange, Decision, Payload, Request, now
+from control_plane.record.paths import tag_ref
 from control_plane.state.audit import write_audit
 from control_plane.state.database import Database
 from control_plane.state.journal import GATE
 from control_plane.state.requests import Conflict, Requests
-from control_plane.state.tokens import Holder
+from control_plane.state.tokens import Caller
 
 
 class Forbidden(GateError):
@@ -92,7 +92,7 @@ class Desk:
         return [request for request in reviewed if request.state == "pending"]
 
     def decide(
-        self, operator: Holder, request_id: str, approve: bool, tree: str | None, note: str | None
+        self, operator: Caller, request_id: str, approve: bool, tree: str | None, note: str | None
     ) -> Filed:
         if operator.role != "operator":
             raise Forbidden("Only an operator's token can decide.", "Ask an operator.")
@@ -113,7 +113,7 @@ class Desk:
             request, "denied", operator.name, state="denied", decision=decision, reason="operator denied"
         )
 
-    def withdraw(self, proposer: Holder, request_id: str) -> Filed:
+    def withdraw(self, proposer: Caller, request_id: str) -> Filed:
         request = self._requests.get(request_id)
         if request.proposer != proposer.name:
             raise Forbidden("Only its proposer can withdraw a request.", "Ask an operator to deny it.")

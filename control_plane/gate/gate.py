@@ -13,19 +13,18 @@ from anyio import to_thread
 
 from control_plane.config.load import Config
 from control_plane.errors import GateError
-from control_plane.evidence.signing import SigningKey
 from control_plane.gate import views
 from control_plane.gate.desk import Desk
+from control_plane.gate.metrics import Metrics
 from control_plane.gate.watchers import Watchers, next_change
 from control_plane.gate.webhook import Webhook
 from control_plane.git.repository import Repository, open_repository
 from control_plane.landing.lander import Lander
 from control_plane.landing.recorder import Recorder
-from control_plane.metrics import Metrics
 from control_plane.model import OPEN_STATES, Request, Verdict
 from control_plane.publishing.publisher import Publisher
-from control_plane.sandboxes.choice import open_sandboxes
-from control_plane.sandboxes.interface import Sandboxes
+from control_plane.record.signing import SigningKey
+from control_plane.runs.runner import Runner, open_runner
 from control_plane.state.database import Database
 from control_plane.state.folder import StateFolder
 from control_plane.state.journal import Journal
@@ -45,13 +44,13 @@ class Gate:
         config: Config,
         database: Database,
         key: SigningKey,
-        sandboxes: Sandboxes,
+        runner: Runner,
         public_root: Path,
         webhook: Webhook | None,
     ) -> None:
         self.repository, self.config = repository, config
         self.requests, self.tokens, self.watchers = Requests(database), Tokens(database), Watchers()
-        self._journal, self._key, self._sandboxes, self._webhook = Journal(database), key, sandboxes, webhook
+        self._journal, self._key, self._runner, self._webhook = Journal(database), key, runner, webhook
         self._verdicts, self._verdicts_lock = self.requests.verdict_counts(), threading.Lock()
         self._prepared: str | None = None
         self.metrics = Metrics(
@@ -61,7 +60,7 @@ class Gate:
         self.desk = Desk(repository, config, database, self._changed)
         recorder = Recorder(repository, database, key, self._changed)
         self.lander: Lander = Lander(
-            repository, database, sandboxes, recorder, self.metrics, config.sandbox.parallel, self._changed
+            repository, database, runner, recorder, self.metrics, config.sandbox.parallel, self._changed
         )
         self.publisher = Publisher(repository, public_root, config.status, self)
 
@@ -74,7 +73,7 @@ class Gate:
     def _follow_head(self) -> None:
         head = self.repository.resolve("HEAD")
         if head and head != self._prepared:
-            self._sandboxes.prepare(self.repository.store.tree_of(head))
+            self._runner.prepare(self.repository.store.tree_of(head))
             self._prepared = head
         self.publisher.refresh()
 
@@ -85,7 +84,7 @@ class Gate:
                 (request.decision.at - request.created_at).total_seconds()
             )
         if request.state == "pending":
-            self._sandboxes.prepare(request.change.base_tree)
+            self._runner.prepare(request.change.base_tree)
         elif request.state == "landing":
             self.lander.submit(request.id)
         elif request.outcome:
@@ -155,8 +154,8 @@ def open_gate(folder: Path, state: StateFolder, config: Config, url: str) -> Ite
         repository = stack.enter_context(open_repository(folder, state.scratch))
         # The key sets this gate apart from any other that shares the engine, even at the same path.
         owner = sha256(bytes(state.path) + key.public_pem.encode())[:16]
-        sandboxes = stack.enter_context(
-            closing(open_sandboxes(config, repository, owner=owner, cache=state.cache, hidden=[state.path]))
+        runner = stack.enter_context(
+            open_runner(config, repository, state.path, owner=owner, cache=state.cache)
         )
         webhook = None
         if config.webhook.url:
@@ -168,7 +167,7 @@ def open_gate(folder: Path, state: StateFolder, config: Config, url: str) -> Ite
             config,
             database,
             key,
-            sandboxes,
+            runner,
             state.public_root(config.server.public_root),
             webhook,
         )

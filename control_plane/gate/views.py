@@ -3,11 +3,11 @@
 from typing import Any
 
 from control_plane.errors import GateError
-from control_plane.evidence.ledger import last_verdict
-from control_plane.evidence.paths import LEDGER
 from control_plane.git.repository import Repository
 from control_plane.landing.lander import Progress
 from control_plane.model import Payload, Request
+from control_plane.record.ledger import last_verdict
+from control_plane.record.paths import LEDGER
 
 
 def summary(request: Request, progress: Progress | None = None) -> dict[str, Any]:

@@ -60,6 +60,9 @@ class ObjectStore:
         names = self.git.line("diff-tree", "-r", "-z", "--name-only", "--no-renames", old_tree, new_tree)
         return names.split("\0")[:-1]
 
+    def patch_between(self, old_tree: str, new_tree: str) -> bytes:
+        return self.git.run("diff-tree", "-p", "--binary", "--no-renames", old_tree, new_tree)
+
     @contextmanager
     def quarantine(self, pack: bytes | None = None) -> Iterator["ObjectStore"]:
         """A store with an empty index, whose new objects (and `pack`) never reach the repository."""

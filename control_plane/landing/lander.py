@@ -12,11 +12,12 @@ from tenacity import RetryCallState, Retrying, retry_if_exception, stop_when_eve
 
 from control_plane.checks.staleness import why_stale
 from control_plane.errors import GateError, SandboxFault
+from control_plane.gate.metrics import Metrics
 from control_plane.git.repository import Repository
 from control_plane.landing.recorder import CannotLand, Recorder
-from control_plane.metrics import Metrics
 from control_plane.model import ApprovedChange, Request, State
-from control_plane.sandboxes.interface import Job, Run, Sandboxes, Stream
+from control_plane.runs.runner import Runner
+from control_plane.sandboxes.interface import Job, Run, Stream
 from control_plane.state.database import Database
 from control_plane.state.journal import GATE
 from control_plane.state.requests import Requests
@@ -41,14 +42,14 @@ class Lander:
         self,
         repository: Repository,
         database: Database,
-        sandboxes: Sandboxes,
+        runner: Runner,
         recorder: Recorder,
         metrics: Metrics,
         parallel: int,
         on_end: Callable[[Request], None],
     ) -> None:
         self._repository, self._database, self._requests = repository, database, Requests(database)
-        self._sandboxes, self._recorder, self._metrics, self._on_end = sandboxes, recorder, metrics, on_end
+        self._runner, self._recorder, self._metrics, self._on_end = runner, recorder, metrics, on_end
         self._threads = ThreadPoolExecutor(parallel, "landing")
         self._draining, self._aborted = threading.Event(), threading.Event()
         self.progress: dict[str, Progress] = {}
@@ -63,12 +64,13 @@ class Lander:
     def drain(self) -> None:
         """Wait for the landings under way. Those still queued stay approved, for the next start."""
         self._draining.set()
+        self._runner.wind_down()
         self._threads.shutdown(cancel_futures=True)
 
     def abort(self) -> None:
         """Interrupt running launchers, which then run again at the next start."""
         self._aborted.set()
-        self._sandboxes.close()
+        self._runner.close()
 
     def _land(self, request_id: str, progress: Progress) -> None:
         patiently = partial(self._patiently, request_id, progress)
@@ -78,7 +80,7 @@ class Lander:
                     run = self._run(approved, progress)
                     patiently(partial(self._record, approved, run, progress))
                 except (SandboxFault, CannotLand) as error:
-                    if not self._aborted.is_set():
+                    if not self._draining.is_set():
                         patiently(
                             partial(self._end, approved.request, "error", error.reason, error.how_to_fix)
                         )
@@ -109,7 +111,7 @@ class Lander:
         progress.stage = "running the launcher"
         with self._metrics.stage("sandbox"), self._metrics.sandbox_faults.count_exceptions():
             try:
-                return self._sandboxes.run(job, progress.add_output)
+                return self._runner.run(job, progress.add_output).run
             except SandboxFault:
                 raise
             except (GateError, OSError) as error:

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from control_plane.errors import GateError
-from control_plane.evidence.attestation import landing_in
-from control_plane.evidence.files import Record, files_to_write
-from control_plane.evidence.paths import EVIDENCE_REF, LEDGER, tag_ref
-from control_plane.evidence.signing import SigningKey
 from control_plane.git.repository import Moves, Repository
 from control_plane.landing.seal import seal
 from control_plane.model import ApprovedChange, Request, now
+from control_plane.record.attestation import landing_in
+from control_plane.record.files import Record, files_to_write
+from control_plane.record.paths import EVIDENCE_REF, LEDGER, tag_ref
+from control_plane.record.signing import SigningKey
 from control_plane.sandboxes.interface import Run
 from control_plane.state.database import Database
 from control_plane.state.journal import GATE, Journal, SealedLanding

@@ -5,13 +5,6 @@ from dataclasses import replace
 from datetime import datetime
 
 from control_plane.errors import SandboxFault
-from control_plane.evidence import chain
-from control_plane.evidence.attestation import payload_for
-from control_plane.evidence.landing import Approval, AttestedLanding, Landing, RunFacts
-from control_plane.evidence.ledger import row_for
-from control_plane.evidence.paths import receipt_path
-from control_plane.evidence.receipt import render_receipt
-from control_plane.evidence.signing import SigningKey
 from control_plane.git.objects import (
     FILE,
     Entry,
@@ -22,8 +15,15 @@ from control_plane.git.objects import (
     make_pack,
     make_tree,
 )
-from control_plane.landing.verdict import judge_run
 from control_plane.model import ApprovedChange, Outcome, Verdict
+from control_plane.record import chain
+from control_plane.record.attestation import payload_for
+from control_plane.record.format1 import Approval, AttestedLanding, Landing, RunFacts
+from control_plane.record.ledger import row_for
+from control_plane.record.paths import receipt_path
+from control_plane.record.receipt import render_receipt
+from control_plane.record.signing import SigningKey
+from control_plane.record.verdict import judge
 from control_plane.sandboxes.interface import Run
 from control_plane.state.journal import SealedLanding
 from control_plane.text import quote_path, sha256
@@ -55,7 +55,7 @@ def seal(
     require_agreement(approved, run)
     request, payload, change = approved.request, approved.payload, approved.request.change
     run = replace(run, not_started=run.not_started and _without_folders(run.not_started))
-    verdict, why = judge_run(run)
+    verdict, why = judge(run.exit_code, run.limit_passed, run.not_started, run.stdout)
     message = chain.commit_message(change.spec.path, change.review.path)
     commit = make_commit(algorithm, change.tree, [change.base], message, when)
     landing = _landing(approved, run, verdict, commit.oid, previous_evidence, ledger, when)

@@ -13,7 +13,7 @@ from control_plane.sandboxes.folders import Folders
 from control_plane.sandboxes.interface import Sandboxes
 from control_plane.sandboxes.runtime import Runtime, SnapshotRuntime
 from control_plane.sandboxes.snapshots import Snapshots
-from control_plane.sandboxes.spares import EagerSupply
+from control_plane.sandboxes.spares import SupplyWithSpares
 from control_plane.sandboxes.supply import Supply
 
 
@@ -30,22 +30,22 @@ def open_sandboxes(
     if cache is None:
         return Supply(runtime, config.launcher, folders, differences)
     snapshots = Snapshots(runtime, differences) if isinstance(runtime, SnapshotRuntime) else None
-    return EagerSupply(runtime, config, folders, differences, snapshots)
+    return SupplyWithSpares(runtime, config, folders, differences, snapshots)
 
 
 def _runtime(config: Config, folders: Folders, owner: str, cache: Path | None) -> Runtime:
     match config.sandbox.kind:
         case "bwrap":
-            from control_plane.sandboxes.bwrap import Bubblewrap
+            from control_plane.sandboxes.bwrap.runtime import Bubblewrap
 
             return Bubblewrap(config.launcher, folders, cache)
         case "docker":
-            from control_plane.sandboxes.docker import Docker
+            from control_plane.sandboxes.docker.runtime import Docker
 
             return Docker(config, folders, owner, serving=cache is not None)
         case "kubernetes":
             _check_kubernetes(config)
-            from control_plane.sandboxes.kubernetes import KubernetesRuntime
+            from control_plane.sandboxes.kubernetes.runtime import KubernetesRuntime
 
             return KubernetesRuntime(config, owner)
 
@@ -63,7 +63,7 @@ def _check_kubernetes(config: Config) -> None:
 
 
 def pick_sandbox() -> SandboxKind:
-    from control_plane.sandboxes import docker_host
+    from control_plane.sandboxes.docker import host as docker_host
 
     return "docker" if docker_host.engine_answers() else "bwrap"
 
@@ -72,11 +72,11 @@ def set_up(config: Config, say: Callable[[str], None]) -> None:
     """Make the chosen kind usable, or raise a GateError that says how to."""
     match config.sandbox.kind:
         case "bwrap":
-            from control_plane.sandboxes import bwrap_host
+            from control_plane.sandboxes.bwrap import host as bwrap_host
 
             bwrap_host.check()
         case "docker":
-            from control_plane.sandboxes import docker_host
+            from control_plane.sandboxes.docker import host as docker_host
 
             docker_host.build_if_missing(config.sandbox, say)
         case "kubernetes":
@@ -87,11 +87,11 @@ def advice(config: Config) -> list[str]:
     """What works here, but less well than it could. For after `set_up`."""
     match config.sandbox.kind:
         case "bwrap":
-            from control_plane.sandboxes import bwrap_host
+            from control_plane.sandboxes.bwrap import host as bwrap_host
 
             return bwrap_host.advice()
         case "docker":
-            from control_plane.sandboxes import docker_host
+            from control_plane.sandboxes.docker import host as docker_host
 
             return docker_host.advice()
         case "kubernetes":

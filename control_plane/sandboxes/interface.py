@@ -42,6 +42,9 @@ class Sandboxes(Protocol):
     def prepare(self, base_tree: str) -> None:
         """Hint that a job on this base may come. Returns at once and never raises."""
 
+    def check(self, base_tree: str, paths: Sequence[str]) -> None:
+        """Raise the SandboxFault that the configured folders would cause in a job on these paths."""
+
     def run(self, job: Job, on_output: OnOutput | None = None) -> Run:
         """Block until the launcher is done. Raises SandboxFault when there is no true result."""
 

@@ -28,7 +28,7 @@ class _Spare(NamedTuple):
     since: float
 
 
-class EagerSupply(Supply):
+class SupplyWithSpares(Supply):
     def __init__(
         self,
         runtime: Runtime,

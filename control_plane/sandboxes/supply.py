@@ -1,7 +1,7 @@
 """Sandboxes on demand: started, staged, used once and removed."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, stop_after_delay, wait_exponential
@@ -39,6 +39,10 @@ class Supply:
 
     def prepare(self, base_tree: str) -> None:
         """Nothing is started early."""
+
+    def check(self, base_tree: str, paths: Sequence[str]) -> None:
+        self._folders.check_clear_of(base_tree, paths)
+        self._folders.mounts()
 
     def run(self, job: Job, on_output: OnOutput | None = None) -> Run:
         with self._call():

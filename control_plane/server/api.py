@@ -12,9 +12,9 @@ from control_plane.errors import Refusal
 from control_plane.gate import views
 from control_plane.gate.gate import Gate
 from control_plane.model import MAX_NOTE, State, Verdict
-from control_plane.server.access import require_token
-from control_plane.state.tokens import Holder
+from control_plane.state.tokens import Caller
 from control_plane.text import decode, visible
+from control_plane.web.access import require_token
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -47,7 +47,7 @@ def read_input(model: type[Model], given: bytes | dict[str, str]) -> Model:
 
 
 def api_routes(gate: Gate) -> list[Route]:
-    def operator(request: Request) -> Holder:
+    def operator(request: Request) -> Caller:
         return require_token(request, gate.tokens, "operator")
 
     def proposals(request: Request) -> Response:

@@ -16,9 +16,9 @@ from control_plane.config.section import MIB
 from control_plane.console.routes import console_routes
 from control_plane.errors import GateError
 from control_plane.gate.gate import Gate
-from control_plane.server.access import GuardedMcp, KnownHostsOnly, error_response, host_rules, require_token
 from control_plane.server.api import api_routes
 from control_plane.server.operator_mcp import build_mcp
+from control_plane.web.access import GuardedMcp, KnownHostsOnly, error_response, host_rules, require_token
 
 _WORST_JSON_GROWTH = 6  # One control character becomes \u0000.
 

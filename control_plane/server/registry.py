@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from control_plane.errors import Refusal
 from control_plane.gate.gate import Gate
-from control_plane.state.tokens import Holder
+from control_plane.state.tokens import Caller
 from control_plane.text import one_line
 
 
@@ -25,7 +25,7 @@ class Arguments(BaseModel):
 
 class Call(NamedTuple):
     gate: Gate
-    caller: Holder
+    caller: Caller
     report_progress: Callable[[str], Awaitable[None]]
 
 

@@ -11,8 +11,8 @@ from control_plane.diffs.policy import PROTECTED
 from control_plane.diffs.reader import read_diff
 from control_plane.errors import GateError, Refusal
 from control_plane.gate.desk import Filed
-from control_plane.landing.command import DEFAULT_COMMANDS
 from control_plane.publishing.publisher import SELF_AUDIT_HELP
+from control_plane.runs.command import DEFAULT_COMMANDS
 from control_plane.server.answers import answer_about
 from control_plane.server.registry import Answer, Arguments, Call, Kind, Tool
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from control_plane.config.sandbox import SandboxConfig
-from control_plane.evidence.signing import create_key
+from control_plane.record.signing import create_key
 from control_plane.state.database import Database
 from control_plane.state.folder import StateFolder
 from control_plane.state.tokens import Tokens

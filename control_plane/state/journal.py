@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from control_plane.errors import GateError
-from control_plane.evidence.paths import EVIDENCE_REF, attestation_path_beside
 from control_plane.git.repository import Repository
 from control_plane.model import Outcome
+from control_plane.record.paths import EVIDENCE_REF, attestation_path_beside
 from control_plane.state.audit import write_audit
 from control_plane.state.database import Database
 

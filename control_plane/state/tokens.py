@@ -14,7 +14,7 @@ Role = Literal["agent", "operator", "metrics"]
 LOCAL_USER = "(local)"  # Whoever can open the state folder. No token can have this name.
 
 
-class Holder(NamedTuple):
+class Caller(NamedTuple):
     name: str
     role: Role
     digest: str
@@ -53,12 +53,12 @@ class Tokens:
         rows = self._database.rows(f"SELECT {', '.join(columns)} FROM tokens ORDER BY rowid")
         return [dict(zip(columns, row, strict=True)) for row in rows]
 
-    def holder_of(self, token: str) -> Holder | None:
+    def holder_of(self, token: str) -> Caller | None:
         return self.holder_by_digest(sha256(encode(token)))
 
-    def holder_by_digest(self, digest: str) -> Holder | None:
+    def holder_by_digest(self, digest: str) -> Caller | None:
         query = "SELECT name, role, digest FROM tokens WHERE digest = ? AND revoked_at IS NULL"
-        return next((Holder(*row) for row in self._database.rows(query, digest)), None)
+        return next((Caller(*row) for row in self._database.rows(query, digest)), None)
 
 
 def _timestamp() -> str:

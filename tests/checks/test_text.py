@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from control_plane.landing.verdict import judge
+from control_plane.record.verdict import judge
 from control_plane.text import code_span, decode, one_line, quote_path, visible
 
 

@@ -12,7 +12,7 @@ import atheris
 
 with atheris.instrument_imports(include=["control_plane.diffs"]):
     from control_plane.config.gate import DiffConfig
-    from control_plane.diffs.allowance import Allowance
+    from control_plane.diffs.budget import Budget
     from control_plane.diffs.intent import Intent
     from control_plane.diffs.reader import read_diff
     from control_plane.errors import Refusal
@@ -29,7 +29,7 @@ def read_and_follow(data):
     try:
         diff = read_diff(decode(data), LIMITS)
         assert read_diff(decode(diff.data), LIMITS).data == diff.data
-        Intent(BASE, BLOBS.__getitem__, "sha1", Allowance(LIMITS)).follow(diff.sections)
+        Intent(BASE, BLOBS.__getitem__, "sha1", Budget(LIMITS)).follow(diff.sections)
     except Refusal as refusal:
         assert not {"\n", "\r", "\x1b"} & set(refusal.reason + refusal.how_to_fix)
 

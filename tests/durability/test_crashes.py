@@ -132,7 +132,7 @@ def test_a_soak_of_200_random_kills_loses_and_doubles_nothing(open_gate):
     # Forking from a process that has the imports done makes each restart several times quicker.
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(
-        ["control_plane.server.serve", "control_plane.cli.main", "control_plane.sandboxes.bwrap"]
+        ["control_plane.server.serve", "control_plane.cli.main", "control_plane.sandboxes.bwrap.runtime"]
     )
     filed, decided, undecided, numbers = set(), {}, [], iter(range(100_000))
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from control_plane.errors import GateError
-from control_plane.evidence import deployed_state, gate_log, ledger
 from control_plane.model import now
+from control_plane.record import deployed_state, gate_log, ledger
 
 HEADER = "| Tag | Files touched | MERGED VERDICT receipt | Date | Evidence class |\n|---|:--|---|---|---|\n"
 OTHER_TABLE = "| a | b |\n|---|---|\n| 1 | 2 |\n"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from control_plane.evidence.attestation import landing_in, payload_for
-from control_plane.evidence.signing import SigningKey, create_key
+from control_plane.record.attestation import landing_in, payload_for
+from control_plane.record.signing import SigningKey, create_key
 from schemas.validation import problems
 from tests.support.gate import EDIT, LAUNCHER, new_file, running_gate
 from tests.support.repos import Repo

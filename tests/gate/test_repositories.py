@@ -151,7 +151,7 @@ def test_it_lands_a_change_to_this_project_whose_launcher_runs_this_project_s_te
     )
     gate, path = (
         open_gate(repo=repo, env={"UNI_GATE_LAUNCHER__READ_ONLY": f"[{folders}]"}),
-        "control_plane/landing/verdict.py",
+        "control_plane/record/verdict.py",
     )
     source = repo.read(path)
     for edited, verdict in (

@@ -18,12 +18,12 @@ from control_plane.git.repository import open_repository
 from control_plane.state.audit import read_audit
 from control_plane.state.database import Database
 from control_plane.state.requests import Requests
-from control_plane.state.tokens import Holder
+from control_plane.state.tokens import Caller
 from tests.support.gate import BASE_FILES, LAUNCHER, REVIEW, SPEC, new_file
 from tests.support.repos import Repo
 
 HOLDERS = st.sampled_from(
-    [Holder("a", "agent", ""), Holder("b", "operator", ""), Holder("c", "operator", "")]
+    [Caller("a", "agent", ""), Caller("b", "operator", ""), Caller("c", "operator", "")]
 )
 
 

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from control_plane.sandboxes.bwrap import has_overlays
+from control_plane.sandboxes.bwrap.runtime import has_overlays
 from tests.support.sandboxes import Bench
 
 

@@ -15,8 +15,8 @@ from control_plane.errors import SandboxFault
 from control_plane.git.repository import open_repository
 from control_plane.sandboxes.choice import open_sandboxes
 from control_plane.sandboxes.interface import Job
-from control_plane.sandboxes.kubernetes import KubernetesRuntime
-from control_plane.sandboxes.kubernetes_job import manifest
+from control_plane.sandboxes.kubernetes.job import manifest
+from control_plane.sandboxes.kubernetes.runtime import KubernetesRuntime
 from tests.support.cluster import Link, cluster_config, in_cluster, kubectl
 from tests.support.gate import eventually
 from tests.support.repos import Repo

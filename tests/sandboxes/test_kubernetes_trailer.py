@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from control_plane.sandboxes.kubernetes_attach import split_trailer
+from control_plane.sandboxes.kubernetes.attach import split_trailer
 
 TRAILER = b"\0ab"
 outputs = st.lists(st.sampled_from([b"\0", b"a", b"b", b"\n", TRAILER])).map(b"".join)

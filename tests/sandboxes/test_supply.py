@@ -17,8 +17,8 @@ import docker
 import pytest
 
 from control_plane.errors import SandboxFault
-from control_plane.sandboxes import bwrap
-from control_plane.sandboxes.bwrap_host import fix_for_namespaces
+from control_plane.sandboxes.bwrap import runtime as bwrap
+from control_plane.sandboxes.bwrap.host import fix_for_namespaces
 from tests.support.sandboxes import (
     MANY_FILES,
     Bench,
@@ -41,7 +41,8 @@ bench.create(MANY_FILES).open(serving=True).run(["sleep", sys.argv[4]])
 UNPRIVILEGED_SERVER = """
 import os, sys
 from pathlib import Path
-from control_plane.sandboxes import bwrap_host, worker
+from control_plane.sandboxes import worker
+from control_plane.sandboxes.bwrap import host as bwrap_host
 from tests.support.sandboxes import MANY_FILES, Bench
 from control_plane.config.load import Config
 Config(), worker.worker_source()  # While our own files can still be read.

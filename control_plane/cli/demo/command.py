@@ -1,0 +1,19 @@
+"""`demo`."""
+
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+
+def demo(
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Let the demo play the operator.")] = False,
+    sandbox: Annotated[
+        Literal["bwrap", "docker", "kubernetes"] | None,
+        typer.Option(help="The default is bwrap if installed."),
+    ] = None,
+) -> None:
+    """See it all in a scratch repository. It shows a refusal, a PASS, a FAIL, a public read and a verify."""
+    from control_plane.cli.demo.story import tell_story
+
+    tell_story(sandbox, ask=not yes and sys.stdin.isatty() and sys.stdout.isatty())

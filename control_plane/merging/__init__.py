@@ -1,0 +1,1 @@
+"""Bringing landed changes onto a branch."""

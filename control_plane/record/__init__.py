@@ -1,0 +1,1 @@
+"""The record: its formats, and the verifier, which alone can make a verified entry."""

@@ -1,0 +1,204 @@
+"""Sandboxes as Docker containers.
+
+The worker is an `exec` beside an idle first process, since an engine tells of an exec's end much sooner than
+of a container's. The first process also vouches that the container outlived the launcher.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+
+from docker.errors import ImageNotFound
+from docker.types import Mount
+
+from control_plane.config.load import Config
+from control_plane.config.section import MIB
+from control_plane.errors import SandboxFault
+from control_plane.sandboxes.docker.engine import CHECK_THE_ENGINE, Channel, Container, Engine, reaching
+from control_plane.sandboxes.docker.scratch import LAUNCHER_USER, Scratches
+from control_plane.sandboxes.folders import Folders
+from control_plane.sandboxes.interface import Stream
+from control_plane.sandboxes.runtime import KILLED, Exit
+from control_plane.sandboxes.worker import python_command, worker_source
+from sandbox_worker.messages import WORK
+
+_INIT_USER = 65533
+_INIT = 1  # The first process counts against the limit.
+_BATCH = 12
+
+Limits = dict[str, int | str]
+
+
+def enforced(info: Mapping[str, Any], config: Config) -> Limits:
+    """An engine that lacks a cgroup controller drops the limit with only a warning."""
+    launcher = config.launcher
+    limits: Limits = {"network": "none", "disk_mib": launcher.disk_mib, "disk_by": "tmpfs"}
+    if info.get("MemoryLimit"):
+        limits |= {"memory_mib": launcher.memory_mib, "memory_by": "cgroup"}
+    if info.get("PidsLimit"):
+        limits |= {"processes": launcher.processes, "processes_by": "cgroup"}
+    if any("seccomp" in each and "unconfined" not in each for each in info.get("SecurityOptions") or []):
+        limits["seccomp"] = "on"
+    return limits
+
+
+class Docker:
+    def __init__(self, config: Config, folders: Folders, owner: str, serving: bool) -> None:
+        self._config = config
+        self._folders = folders
+        self._engine = Engine(owner, serving)
+        batch = _BATCH if serving and config.sandbox.spares else 1
+        self._scratches = Scratches(self._engine, config.launcher.disk_mib * MIB, batch, folders.in_tree)
+
+    def start(self) -> "_Exec":
+        return self._start(None)
+
+    def start_view(self, snapshot: str) -> "_Exec":
+        return self._start(_volume_of(snapshot))
+
+    def start_builder(self, snapshot: str) -> "_Exec":
+        with reaching(), ExitStack() as undo:
+            image = self._image()["Id"]
+            mounts = [Mount(WORK, _volume_of(snapshot), no_copy=True, labels=self._engine.labels)]
+            container = self._engine.start(image, 0, mounts=mounts, cap_add=["CHOWN"])
+            undo.callback(container.remove)
+            container.ask("give", str(LAUNCHER_USER), WORK)
+            return self._start_worker(container, image, undo)
+
+    def drop(self, snapshot: str) -> None:
+        self._engine.remove("volume", _volume_of(snapshot))
+
+    def sweep(self) -> None:
+        self._engine.sweep()
+
+    def close(self) -> None:
+        self._engine.close()
+
+    def _start(self, snapshot: str | None) -> "_Exec":
+        launcher = self._config.launcher
+        given = self._folders.mounts()
+        with reaching(), ExitStack() as undo:
+            image = self._image()
+            scratch = self._scratches.lend(image["Id"])
+            undo.callback(self._scratches.take_back, scratch)
+            mounts = self._scratches.mounts(scratch, snapshot)
+            mounts += [Mount(target, str(source), "bind", read_only=True) for source, target in given]
+            # An image's own volumes would be writable, on the host's disk and without a limit.
+            covered = {*self._folders.masks(given), *(image["Config"].get("Volumes") or ())}
+            covered -= {mount["Target"] for mount in mounts}
+            container = self._engine.start(
+                image["Id"],
+                _INIT_USER,
+                mounts=mounts,
+                tmpfs=dict.fromkeys(covered, "ro,mode=755"),
+                ipc_mode="none",
+                mem_limit=launcher.memory_mib * MIB,
+                memswap_limit=launcher.memory_mib * MIB,
+                pids_limit=launcher.processes + _INIT,
+            )
+            undo.callback(container.remove)
+            return self._start_worker(container, image["Id"], undo)
+
+    def _start_worker(self, container: Container, image: str, undo: ExitStack) -> "_Exec":
+        api, info = self._engine.api, self._engine.info
+        user = f"{LAUNCHER_USER}:{LAUNCHER_USER}"
+        name = api.exec_create(container.name, python_command(worker_source()), stdin=True, user=user)["Id"]
+        channel = Channel(api.exec_start(name, socket=True))
+        undo.callback(channel.close)
+        facts = {"kind": "docker", "image": image, "version": info["ServerVersion"]}
+        limits = enforced(info, self._config)
+        is_current = partial(self._is_current, image)
+        return _Exec(self._engine, container, name, channel, facts, limits, undo.pop_all(), is_current)
+
+    def _is_current(self, image: str) -> bool:
+        """An operator who has just rebuilt the image must not get a spare from the old one."""
+        with suppress(SandboxFault), reaching():
+            return bool(self._image()["Id"] == image)
+        return False
+
+    def _image(self) -> dict[str, Any]:
+        name = self._config.sandbox.image
+        try:
+            return self._engine.client.images.get(name).attrs
+        except ImageNotFound as error:
+            raise SandboxFault(
+                f"The engine has no image {name}.", "Run `uni-gate doctor`, which builds it."
+            ) from error
+
+
+def _volume_of(snapshot: str) -> str:
+    return f"uni-gate-snapshot-{snapshot}"
+
+
+class _Exec:
+    def __init__(
+        self,
+        engine: Engine,
+        container: Container,
+        name: str,
+        channel: Channel,
+        sandbox: Mapping[str, str],
+        limits: Limits,
+        undo: ExitStack,
+        image_is_current: Callable[[], bool],
+    ) -> None:
+        self.sandbox = sandbox
+        self.limits = limits
+        self._image_is_current = image_is_current
+        self._engine = engine
+        self._container = container
+        self._name = name
+        self._channel = channel
+        self._undo = undo
+        self._killed = False
+        self._killing = threading.Lock()
+
+    def send(self, data: bytes) -> None:
+        self._channel.send(data)
+
+    def output(self) -> Iterator[tuple[Stream, bytes]]:
+        return self._channel.output()
+
+    def wait(self) -> Exit:
+        try:
+            with reaching():
+                ended = self._own_end()
+        except SandboxFault:
+            ended = None
+        return ended or self._end_of_container()
+
+    def _own_end(self) -> Exit | None:
+        state = self._engine.api.exec_inspect(self._name)
+        # The engine ends the output after the exec, so if that still runs, some output was lost.
+        if state["Running"] or state["ExitCode"] is None:
+            return None
+        return Exit(state["ExitCode"], self._container.ask("memory_kills") not in ("", "0"))
+
+    def _end_of_container(self) -> Exit:
+        """Only our own kill, or the memory limit, makes that a verdict."""
+        with self._killing, reaching():
+            state = self._engine.api.inspect_container(self._container.name)["State"]
+        if state["OOMKilled"] or self._killed:
+            return Exit(KILLED, state["OOMKilled"])
+        raise SandboxFault(
+            "The container was stopped from outside, or the engine went away, before the launcher's end.",
+            CHECK_THE_ENGINE,
+        )
+
+    def alive(self) -> bool:
+        return self._channel.is_open() and self._image_is_current()
+
+    def kill(self) -> None:
+        with self._killing:
+            self._killed = True
+            # Hanging up comes first: an engine does not finish a kill while output is waiting to be read.
+            self._channel.hang_up()
+            self._container.init.hang_up()
+            with suppress(SandboxFault), reaching():
+                self._engine.api.kill(self._container.name)
+
+    def remove(self) -> None:
+        with self._killing:
+            self._undo.close()

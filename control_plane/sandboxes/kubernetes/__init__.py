@@ -1,0 +1,1 @@
+"""Sandboxes as Jobs on a Kubernetes cluster."""

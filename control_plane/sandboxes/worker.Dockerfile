@@ -1,1 +1,0 @@
-../../images/worker.Dockerfile

@@ -1,0 +1,87 @@
+"""Who may reach what: host names, bearer tokens and roles. Errors become JSON here too."""
+
+from collections.abc import Collection
+
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from control_plane.errors import GateError, Refusal
+from control_plane.gate.desk import Forbidden
+from control_plane.state.requests import Conflict, UnknownRequest
+from control_plane.state.tokens import Caller, Role, Tokens
+
+
+class Unauthenticated(GateError):
+    pass
+
+
+_STATUS = {Refusal: 400, Unauthenticated: 401, Forbidden: 403, UnknownRequest: 404, Conflict: 409}
+
+
+def status_of(error: GateError) -> int:
+    return next((status for kind, status in _STATUS.items() if isinstance(error, kind)), 503)
+
+
+def error_response(_: Request, error: Exception) -> Response:
+    assert isinstance(error, GateError)
+    challenge = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthenticated) else None
+    return JSONResponse({"reason": error.reason, "how_to_fix": error.how_to_fix}, status_of(error), challenge)
+
+
+def require_token(request: Request, tokens: Tokens, *roles: Role) -> Caller:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    holder = tokens.holder_of(token.strip()) if scheme.lower() == "bearer" else None
+    if holder is None:
+        raise Unauthenticated(
+            "The token is missing, unknown or revoked.",
+            "Send `Authorization: Bearer TOKEN`. `uni-gate token add` makes a token.",
+        )
+    if holder.role not in roles:
+        raise Forbidden(
+            f"A token with the role {holder.role} may not do this.",
+            f"Use a token with the role {' or '.join(roles)}.",
+        )
+    return holder
+
+
+class GuardedMcp:
+    """Lets through only agents and operators, and tells the tools who is calling."""
+
+    def __init__(self, app: ASGIApp, tokens: Tokens, max_body: int, max_diff: int) -> None:
+        self._app, self._tokens, self._max_body, self._max_diff = app, tokens, max_body, max_diff
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        scope["holder"] = require_token(request, self._tokens, "agent", "operator")
+        if int(request.headers.get("content-length", 0)) <= self._max_body:
+            return await self._app(scope, receive, send)
+        message = f"The call is too large: a diff may have {self._max_diff:,} bytes. Split the change."
+        error = {"code": -32600, "message": message, "data": {"failed_field": "diff"}}
+        return await JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, 413)(scope, receive, send)
+
+
+def host_rules(hosts: Collection[str]) -> TransportSecuritySettings:
+    names = {"127.0.0.1", "localhost", "[::1]", *hosts}
+    allowed = [name + port for name in names for port in ("", ":*")]
+    origins = [f"{scheme}://{host}" for scheme in ("http", "https") for host in allowed]
+    return TransportSecuritySettings(allowed_hosts=allowed, allowed_origins=origins)
+
+
+class KnownHostsOnly:
+    """Keeps a web page on another site, or a rebound name, from reaching any part of the gate."""
+
+    def __init__(self, app: ASGIApp, rules: TransportSecuritySettings) -> None:
+        self._app, self._rules = app, TransportSecurityMiddleware(rules)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
+        checked = scope["type"] == "http" and scope["path"] != "/healthz"
+        if checked and (refusal := await self._rules.validate_request(Request(scope))):
+            advice = {
+                "reason": "The request's Host or Origin is not one that the gate answers to.",
+                "how_to_fix": "Add the name to server.allowed_hosts in the config.",
+            }
+            app = JSONResponse(advice, refusal.status_code)
+        await app(scope, receive, send)
