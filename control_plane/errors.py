@@ -20,3 +20,7 @@ class Refusal(GateError):
 
 class SandboxFault(GateError):
     """The infrastructure failed, so there is no verdict: neither a PASS nor a FAIL."""
+
+
+class Forbidden(GateError):
+    """The token is valid, but its holder may not do this."""

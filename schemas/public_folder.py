@@ -17,7 +17,8 @@ INDEX = "index.json"
 SHARDS = "index"
 DOCUMENTS = "status"
 LEDGER = "evidence/gates.ndjson"
-BUNDLE_FOLDERS = ("docs/receipts", "production/docs/receipts")
+RECEIPTS = "production/docs/receipts"
+BUNDLE_FOLDERS = ("docs/receipts", RECEIPTS)
 
 SHARD_DIGITS = 3
 MAX_BUNDLE_BYTES = 8 << 20

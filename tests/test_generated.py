@@ -9,7 +9,7 @@ import typer
 
 from control_plane.cli.main import app
 from control_plane.config.load import Config
-from control_plane.record.format1 import AttestedLanding
+from control_plane.record.attestation import READERS
 
 ROOT = Path(__file__).parents[1]
 KEYS_START = "<!-- The rest is generated from the code. -->\n"
@@ -46,7 +46,7 @@ def attestation_schema():
             "items": closed({"name": text, "digest": closed(dict.fromkeys(digests, text))}),
         }
 
-    landing = AttestedLanding.model_json_schema()
+    landing = READERS["uniLanding"].json_schema()
     definitions = landing.pop("$defs")
     predicate = closed(
         {
@@ -67,7 +67,7 @@ def attestation_schema():
     }
     head = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "$id": "https://uni-lab/schemas/attestation.v1.json",
+        "$id": "https://uni-lab/schemas/attestation.v2.json",
         "title": "The in-toto Statement inside a landing's DSSE envelope",
     }
     return json.dumps(head | closed(statement) | {"$defs": definitions}, indent=2) + "\n"

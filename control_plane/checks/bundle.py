@@ -1,4 +1,4 @@
-"""Checks 5 and 6: the evidence bundle, and the HEAD that it names."""
+"""Checks 5 and 6: the evidence bundle, and the commit that it names."""
 
 from control_plane.checks.bundle_form import make_bundle, path_fields
 from control_plane.checks.proposal import Proposal, tidy_path
@@ -32,7 +32,7 @@ def check_bundle(proposal: Proposal, head: str, max_bytes: int) -> str:
     if bundle["git_head_sha"] != head:
         raise Refusal(
             "evidence_bundle.git_head_sha",
-            "The bundle's git_head_sha is not the repository's HEAD, written in full.",
-            f"Make the diff against HEAD, and set git_head_sha to {head}.",
+            "The bundle's git_head_sha is not the HEAD of the gate's branch, written in full.",
+            f"Make the diff against that commit, and set git_head_sha to {head}.",
         )
     return canonical

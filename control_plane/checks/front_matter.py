@@ -1,4 +1,4 @@
-"""The YAML block at the top of a spec, a review or a receipt."""
+"""The YAML block at the top of a spec or a review."""
 
 import re
 from typing import NamedTuple
@@ -6,7 +6,6 @@ from typing import NamedTuple
 import yaml
 
 from control_plane.errors import GateError
-from control_plane.text import one_line
 
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
@@ -30,12 +29,18 @@ class Page(NamedTuple):
 def read_page(content: bytes) -> Page:
     if b"\0" in content[:64]:
         raise GateError("it is not UTF-8 text (it may be UTF-16)", "Save the file as UTF-8.")
+    block, body = split_page(content)
+    return Page(_fields(block), body)
+
+
+def split_page(content: bytes) -> tuple[str, str]:
+    """The front matter's text, which may be empty, and the body."""
     text = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig", "surrogateescape"))
     opening = _OPENING.match(text)
     closing = opening and _CLOSING.search(text, opening.end())
     if not opening or not closing:
-        return Page([], text)
-    return Page(_fields(text[opening.end() : closing.start()]), text[closing.end() :])
+        return "", text
+    return text[opening.end() : closing.start()], text[closing.end() :]
 
 
 def _fields(block: str) -> list[tuple[str, str | None]]:
@@ -45,8 +50,10 @@ def _fields(block: str) -> list[tuple[str, str | None]]:
         # Nodes, not objects: they keep repeated keys, and never expand an alias.
         root = yaml.compose(block, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
+        # Only the place: the library's own message quotes the text.
+        mark = getattr(error, "problem_mark", None)
         raise GateError(
-            f"its front matter is not valid YAML in UTF-8 ({one_line(' '.join(str(error).split())[:200])})",
+            f"its front matter is not valid YAML in UTF-8{f', at its line {mark.line + 1}' if mark else ''}",
             "Save it as UTF-8, write `key: value` lines, and quote any value that holds a colon.",
         ) from error
     if not isinstance(root, yaml.MappingNode):

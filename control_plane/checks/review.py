@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from control_plane.checks.front_matter import read_page
+from control_plane.checks.front_matter import read_page, split_page
 from control_plane.errors import GateError
 from control_plane.text import one_line
 
@@ -17,6 +17,9 @@ _TAKEN_BACK = re.compile(
     r"[^\W_]|[\W_]*(?:or|not|sign|reject|rejected|revise|block|blocked|veto|withheld|fail|pending)(?![^\W_])",
     re.IGNORECASE,
 )
+_VERDICT_KEY = re.compile(
+    r"""(?:^|[{,])[ \t]*["']?(?:merged_)?verdict["']?[ \t]*:""", re.IGNORECASE | re.MULTILINE
+)
 _HOW_TO_SIGN = (
     "Get a review whose front matter has `merged_verdict: SIGN` or `SIGN_WITH_CHANGES`, "
     "and that states no other verdict."
@@ -26,6 +29,11 @@ _HOW_TO_SIGN = (
 class Signature(NamedTuple):
     verdict: Literal["SIGN", "SIGN_WITH_CHANGES"]
     names_diff: bool
+
+
+def looks_like_review(content: bytes) -> bool:
+    """Whether its front matter has a verdict's key, even if it is not valid YAML."""
+    return bool(_VERDICT_KEY.search(split_page(content)[0]))
 
 
 def read_signature(content: bytes, diff_sha: str) -> Signature:

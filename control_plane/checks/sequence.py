@@ -9,22 +9,26 @@ from control_plane.config.load import Config
 from control_plane.diffs.policy import check_paths
 from control_plane.diffs.trial import Change, trial_apply
 from control_plane.errors import GateError, Refusal
-from control_plane.git.repository import Repository
-from control_plane.model import TAG_PREFIX, CheckedChange, Contents, Flag, Payload, TouchedFile
+from control_plane.git.door import GitFault
+from control_plane.git.repository import Branch, Repository
+from control_plane.record.paths import TAG_PREFIX
+from control_plane.state.request import CheckedChange, Contents, Flag, Payload, TouchedFile
 from control_plane.text import quote_path
 
 
 def check_proposal(
-    repository: Repository, config: Config, proposal: Proposal, when: datetime
+    repository: Repository, config: Config, proposal: Proposal, branch: Branch, when: datetime
 ) -> tuple[CheckedChange, Payload]:
     store, diff = repository.store, proposal.diff
     try:
-        base = repository.head()
+        base = repository.require_tip(branch)
+    except GitFault:
+        raise
     except GateError as error:
         raise Refusal("spec_path", error.reason, error.how_to_fix) from error
     base_tree = store.tree_of(base)
-    registered = check_registration(repository, base_tree, proposal, config)
-    review, review_bytes = check_review(repository, base_tree, proposal, config)
+    registered = check_registration(repository, base, proposal, config)
+    review, review_bytes = check_review(repository, base, proposal, config)
     bundle = check_bundle(proposal, base, config.requests.max_bundle_bytes)
     trial = trial_apply(store, base_tree, diff, config.diff)
     flags = check_paths(
@@ -39,6 +43,7 @@ def check_proposal(
     )
     change = CheckedChange(
         tag=f"{TAG_PREFIX}/{when:%Y-%m-%d}/{diff.sha256[:8]}",
+        branch=branch,
         base=base,
         base_tree=base_tree,
         tree=trial.tree,

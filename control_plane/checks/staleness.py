@@ -1,33 +1,46 @@
-"""Whether what a request was checked against still stands."""
+"""Whether what a request was checked against still stands on its branch."""
 
-from control_plane.git.repository import Repository
-from control_plane.git.worktree import NotARegularFile
-from control_plane.model import CheckedChange
+from contextlib import suppress
+
+from control_plane.git.repository import Branch, Repository, branch_ref
+from control_plane.git.worktree import FileTooLarge, NotARegularFile
+from control_plane.state.request import CheckedChange
 from control_plane.text import quote_path, same_but_for_line_endings, sha256
 
 
-def why_stale(repository: Repository, change: CheckedChange) -> str | None:
-    store, head = repository.store, repository.resolve("HEAD")
-    if head is None or not repository.is_ancestor(change.base, head):
-        return f"The base {change.base[:12]} is no longer an ancestor of HEAD."
-    head_tree = store.tree_of(head)
+def why_stale(repository: Repository, change: CheckedChange, branch: Branch, limit: int) -> str | None:
+    """A fault of git or of the disk is raised, and never taken for an answer."""
+    store, name = repository.store, branch or "HEAD"
+    tip = repository.tip(branch) or repository.refs(branch_ref(branch)).get(branch_ref(branch))
+    if tip is None:
+        return f"The branch {name} is gone."
+    if not repository.is_ancestor(change.base, tip):
+        return f"The base {change.base[:12]} is no longer an ancestor of {name}."
+    then, now = change.base_tree, store.tree_of(tip)
+
+    def differs(path: str) -> bool:
+        return store.file_id_at(then, path) != store.file_id_at(now, path)
+
     for noun, document in (("spec", change.spec), ("launcher", change.launcher)):
-        stored, on_disk = store.file_at(head_tree, document.path), _on_disk(repository, document.path)
-        if (
-            stored is None
-            or on_disk is None
-            or sha256(stored) != document.sha256
-            or not same_but_for_line_endings(stored, on_disk)
-        ):
-            return f"The {noun} {quote_path(document.path)} has changed since the request was made."
-    review = _on_disk(repository, change.review.path)
-    if review is None or sha256(review) != change.review.sha256:
-        return f"The review {quote_path(change.review.path)} has changed since the request was made."
+        if differs(document.path):
+            return f"The {noun} {quote_path(document.path)} has changed on {name} since the request was made."
+    review = change.review
+    if (review.committed and differs(review.path)) or _review_was_edited(repository, change, limit):
+        return f"The review {quote_path(review.path)} has changed since the request was made."
     return None
 
 
-def _on_disk(repository: Repository, path: str) -> bytes | None:
-    try:
-        return repository.files.read(path)
-    except (NotARegularFile, PermissionError):
-        return None
+def _review_was_edited(repository: Repository, change: CheckedChange, limit: int) -> bool:
+    """A reviewer may take a signature back. A file that git removed or replaced says nothing."""
+    review, store = change.review, repository.store
+    with suppress(NotARegularFile):
+        try:
+            content = repository.files.read(review.path, limit) if repository.files else None
+        except FileTooLarge:
+            return True
+        if content is None or sha256(content) == review.sha256:
+            return False
+        head = repository.tip(None)
+        checked_out = store.file_at(store.tree_of(head), review.path) if head else None
+        return checked_out is None or not same_but_for_line_endings(checked_out, content)
+    return False

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from control_plane.cli import adopting, deciding, doctor, keeping, propose, running, verify
+from control_plane.cli import adopt, audit, decide, doctor, init, listing, propose, serve, sync, token, verify
 from control_plane.cli.demo.command import demo
 from control_plane.cli.terminal import note, print_json
 from control_plane.errors import GateError
@@ -21,22 +21,22 @@ app = typer.Typer(
 )
 for command in (
     demo,
-    running.init,
-    running.serve,
+    init.init,
+    serve.serve,
     propose.propose,
-    deciding.pending,
-    deciding.show,
-    deciding.approve,
-    deciding.deny,
-    deciding.log,
-    adopting.adopt,
-    adopting.sync,
+    listing.pending,
+    decide.show,
+    decide.approve,
+    decide.deny,
+    listing.log,
+    adopt.adopt,
+    sync.sync,
     verify.verify,
-    keeping.audit,
+    audit.audit,
     doctor.doctor,
 ):
     app.command()(command)
-app.add_typer(keeping.token_commands, name="token")
+app.add_typer(token.token_commands, name="token")
 
 
 @app.callback(invoke_without_command=True)

@@ -20,8 +20,10 @@ STILL_OPEN = 3
 
 
 def propose(
-    spec: Annotated[str, typer.Option(metavar="PATH", help="The spec, committed at HEAD.")],
-    launcher: Annotated[str, typer.Option(metavar="PATH", help="The test launcher, committed at HEAD.")],
+    spec: Annotated[str, typer.Option(metavar="PATH", help="The spec, committed on the branch.")],
+    launcher: Annotated[
+        str, typer.Option(metavar="PATH", help="The test launcher, committed on the branch.")
+    ],
     review: Annotated[str, typer.Option(metavar="PATH", help="The review that signs.")],
     file: Annotated[typer.FileBinaryRead, typer.Argument(metavar="[FILE|-]", help="The diff.")] = "-",  # type: ignore[assignment]
     check: Annotated[bool, typer.Option("--check", help="A dry run: nobody is asked.")] = False,
@@ -85,7 +87,9 @@ def print_reply(reply: dict[str, Any]) -> None:
     if "failed_field" in data:
         say(f"refused ({data['failed_field'] or 'by a fault'}): {data['reason']}", "bold red")
     elif "state" in data:
-        page(outcome_lines(data))
+        from control_plane.gate.views import Standing
+
+        page(outcome_lines(Standing.model_validate(data)))
     else:
         say(f"It passes every check, and would land as {data['tag']} with the tree {data['tree']}.", "green")
         for warning in [f"{flag['path']}: {flag['message']}" for flag in data["flags"]] + data["cautions"]:

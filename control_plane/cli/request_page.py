@@ -1,77 +1,84 @@
 """A request, as lines for a terminal."""
 
 import shlex
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from control_plane.cli.terminal import STYLES, Line
 from control_plane.text import one_line, quote_path
 
-Facts = Mapping[str, Any]
+if TYPE_CHECKING:
+    from control_plane.gate.views import Detail, Standing, Texts
+
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", " ": ""}
 
 
-def request_lines(facts: Facts, texts: Mapping[str, str]) -> Iterator[Line]:
-    yield from headline(facts)
+def request_lines(request: "Detail", texts: "Texts") -> Iterator[Line]:
+    yield from headline(request)
     yield from _section("Files")
-    for file in facts["files"]:
-        yield f"  {file['change']:<9}{file['path']}", ""
-    yield from _section("Diff, as git derives it")
-    for line in texts["diff"].removesuffix("\n").split("\n"):
+    for file in request.files:
+        yield f"  {file.change:<9}{file.path}", ""
+    yield from _section(
+        "Diff, as it was sent, since its base is gone" if texts.as_sent else "Diff, as git derives it"
+    )
+    for line in texts.diff.removesuffix("\n").split("\n"):
         yield line, _DIFF_STYLES.get(line[:1], "bold")
-    documents = {"spec": "spec_path", "review": "review_verdict_path", "launcher": "red_launcher_path"}
-    for name, key in documents.items():
-        yield from _section(f"{name.capitalize()}: {quote_path(facts[key])}")
-        yield from _quoted(texts[name])
+    for name, path, text in (
+        ("Spec", request.spec_path, texts.spec),
+        ("Review", request.review_verdict_path, texts.review),
+        ("Launcher", request.red_launcher_path, texts.launcher),
+    ):
+        yield from _section(f"{name}: {quote_path(path)}")
+        yield from _quoted(text)
     yield from _section("Evidence bundle")
-    yield from _quoted(facts["summary"])
+    yield from _quoted(request.summary)
 
 
-def headline(facts: Facts) -> Iterator[Line]:
-    yield f"Request {facts['request_id']} from {facts['proposer']}", "bold"
-    for flag in facts["flags"]:
-        yield f"  ! {flag['path']}: {flag['message']}", "bold yellow"
-    for caution in facts["cautions"]:
+def headline(request: "Detail") -> Iterator[Line]:
+    yield f"Request {request.request_id} from {request.proposer}", "bold"
+    for flag in request.flags:
+        yield f"  ! {flag.path}: {flag.message}", "bold yellow"
+    for caution in request.cautions:
         yield f"  ! {caution}", "yellow"
-    gate, moved = facts["gate"], facts["commits_since_base"]
-    drift = {None: "no longer under HEAD", 0: "still HEAD"}.get(
-        moved, f"HEAD has moved {moved} commit(s) since"
+    gate, moved = request.gate, request.commits_since_base
+    branch = request.branch or "HEAD"
+    drift = {None: f"no longer on {branch}", 0: f"still the tip of {branch}"}.get(
+        moved, f"{branch} has moved {moved} commit(s) since"
     )
     rows = {
-        "state": facts["state"],
-        "asked": facts["created_at"],
-        "tag": facts["tag"],
-        "base": f"{facts['base']} ({drift})",
-        "tree": facts["tree"],
-        "runs": shlex.join(facts["command"]),
-        "review": facts["review"]["verdict"],
-        "gate": gate and f"{gate['name']}, now {gate['last_verdict'] or 'without a row'}",
-        "decided": facts["decided_by"] and f"by {facts['decided_by']} at {facts['decided_at']}",
-        "note": facts["note"],
-        "stage": facts["stage"],
-        "reason": facts["reason"],
-        "verdict": facts["verdict"],
-        "receipt": facts.get("receipt_path"),
+        "state": request.state,
+        "asked": request.created_at,
+        "tag": request.tag,
+        "base": f"{request.base} ({drift})",
+        "tree": request.tree,
+        "runs": shlex.join(request.command),
+        "review": request.review.verdict,
+        "gate": f"{gate['name']}, now {gate['last_verdict'] or 'without a row'}" if gate else None,
+        "decided": request.decided_by and f"by {request.decided_by} at {request.decided_at}",
+        "note": request.note,
+        "stage": request.stage,
+        "reason": request.reason,
+        "verdict": request.verdict,
+        "receipt": request.receipt_path,
     }
     for label, value in rows.items():
         if value:
             yield f"  {label:<9}{one_line(value)}", STYLES.get(value, "")
 
 
-def outcome_lines(facts: Facts) -> Iterator[Line]:
-    """From the facts of the API or of an MCP reply."""
-    if facts["state"] == "landed":
-        yield from _quoted(facts["output_tail"])
-        yield f"{facts['verdict']}: {facts['why']}", STYLES[facts["verdict"]]
-        yield f"  tag      {facts['tag']}", ""
-        yield f"  receipt  {facts['receipt_path']}", ""
+def outcome_lines(request: "Standing") -> Iterator[Line]:
+    if request.verdict:
+        yield from _quoted(request.output_tail)
+        yield f"{request.verdict}: {request.why}", STYLES[request.verdict]
+        yield f"  tag      {request.tag}", ""
+        yield f"  receipt  {request.receipt_path}", ""
         return
     yield (
-        f"{facts['state']}: {facts.get('reason') or facts['request_id']}",
-        STYLES.get(facts["state"], "bold"),
+        f"{request.state}: {request.reason or request.request_id}",
+        STYLES.get(request.state, "bold"),
     )
-    if facts.get("note"):
-        yield from _quoted(facts["note"])
+    if request.note:
+        yield from _quoted(request.note)
 
 
 def _section(title: str) -> Iterator[Line]:
@@ -79,7 +86,7 @@ def _section(title: str) -> Iterator[Line]:
     yield title, "bold underline"
 
 
-def _quoted(text: str) -> Iterator[Line]:
+def _quoted(text: str | None) -> Iterator[Line]:
     """The bar keeps a document from posing as part of the page."""
     for line in text.removesuffix("\n").split("\n") if text else []:
         yield f"  | {line}", ""

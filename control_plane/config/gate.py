@@ -12,6 +12,8 @@ class DiffConfig(Section):
     """The most files in one diff."""
     max_inflated_bytes: PositiveInt = 64 * MIB
     """The most that a diff's binary sections and copies may grow to."""
+    max_touched_bytes: PositiveInt = 256 * MIB
+    """The most that the files which one diff names may weigh before it, together."""
 
 
 class PolicyConfig(Section):
@@ -24,6 +26,8 @@ class PolicyConfig(Section):
 class RequestsConfig(Section):
     max_pending_per_agent: PositiveInt = 200
     """The most undecided requests that one token may have."""
+    max_daily_mib_per_agent: PositiveInt = 1024
+    """The most that one token's diffs, papers and refusals may add to the database in a day (UTC)."""
     expire_hours: PositiveFloat = 24
     """How long a request waits for a decision."""
     max_document_bytes: PositiveInt = 8 * MIB

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
+from control_plane.config.branch import BranchConfig, RecordConfig
 from control_plane.config.gate import DiffConfig, PolicyConfig, RequestsConfig, ServerConfig, WebhookConfig
 from control_plane.config.kubernetes import KubernetesConfig
 from control_plane.config.sandbox import LauncherConfig, SandboxConfig
@@ -20,6 +21,8 @@ class Config(BaseSettings):
     )
 
     format: Literal[1] = 1
+    branch: BranchConfig = Field(default_factory=BranchConfig)
+    record: RecordConfig = Field(default_factory=RecordConfig)
     sandbox: SandboxConfig = Field(default_factory=SandboxConfig)
     launcher: LauncherConfig = Field(default_factory=LauncherConfig)
     kubernetes: KubernetesConfig = Field(default_factory=KubernetesConfig)

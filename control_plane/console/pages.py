@@ -17,9 +17,8 @@ from control_plane.console.painting import paint
 from control_plane.console.reading import ROWS_AT_ONCE, Reading, openings, read_evidence, read_request
 from control_plane.console.rendering import render
 from control_plane.errors import GateError, Refusal
-from control_plane.gate import views
 from control_plane.gate.gate import Gate
-from control_plane.model import OPEN_STATES, Request, State, Verdict
+from control_plane.state.request import OPEN_STATES, Request, State, Verdict
 from control_plane.state.requests import UnknownRequest
 from control_plane.state.tokens import Caller
 from control_plane.text import decode, sha256
@@ -103,11 +102,13 @@ class Pages:
 
     def _read(self, request_id: str) -> Reading:
         requests = self._gate.requests
-        return read_request(self._gate.repository, requests.get(request_id), requests.payload(request_id))
+        request, payload = requests.get(request_id), requests.payload(request_id)
+        return read_request(request, payload, self._gate.viewer.texts(request, payload))
 
     def _version(self, request: Request) -> str:
-        progress = self._gate.lander.progress.get(request.id)
-        return sha256(repr((request.state, progress, self._gate.repository.resolve("HEAD"))).encode())
+        summary, progress = self._gate.viewer.summary(request), self._gate.lander.progress.get(request.id)
+        tip = self._gate.repository.tip(summary.branch)
+        return sha256(repr((summary, progress and progress.output, tip)).encode())
 
     def _standing(self, request: Request, operator: Caller) -> dict[str, Any]:
         """The part of a request's page that changes with time."""
@@ -121,7 +122,7 @@ class Pages:
             "operator": operator,
             "request": request,
             "reading": reading,
-            "facts": self._gate.summary(request) | views.detail(repository, request, reading.payload),
+            "facts": self._gate.viewer.detail(request, reading.payload),
             "command": shlex.join(request.change.command),
             "live_output": decode(progress.output) if progress else "",
             "evidence": [cut_piece(text, 0, 0) for text in evidence.values() if text.body],

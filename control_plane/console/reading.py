@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from control_plane.console.changed_files import ChangedFile, split_diff
 from control_plane.console.listing import Piece, Text, cut_piece
-from control_plane.gate import views
+from control_plane.gate.views import Texts
 from control_plane.git.repository import Repository
-from control_plane.model import Payload, Request
-from control_plane.record.chain import RECEIPT, STDERR, STDOUT, find_entry
+from control_plane.record.chain import find_entry
+from control_plane.record.format1 import RECEIPT, STDERR, STDOUT
+from control_plane.state.request import Payload, Request
 from control_plane.text import decode, quote_path
 
 FILES_AT_ONCE = 50
@@ -75,24 +76,28 @@ class Reading:
         return totals
 
 
-def read_request(repository: Repository, request: Request, payload: Payload) -> Reading:
+def read_request(request: Request, payload: Payload, texts: Texts) -> Reading:
     change = request.change
-    contents = {name: decode(data) for name, data in views.texts(repository, request, payload).items()}
     flags: dict[str, list[str]] = {}
     for flag in payload.contents.flags:
         flags.setdefault(flag.path, []).append(flag.message)
     rank = {path: place for place, path in enumerate(flags)}
     files = sorted(
-        split_diff(contents["diff"]),
+        [] if texts.as_sent else split_diff(texts.diff),
         key=lambda file: min(rank.get(path or "", len(rank)) for path in (file.path, file.renamed_from)),
     )
     bundle = json.dumps(json.loads(change.bundle), indent=2, ensure_ascii=False)
     documents = [
-        Text("spec", quote_path(change.spec.path), contents["spec"]),
-        Text("review", quote_path(change.review.path), contents["review"]),
-        Text("launcher", quote_path(change.launcher.path), contents["launcher"]),
+        Text("spec", quote_path(change.spec.path), texts.spec),
+        Text("review", quote_path(change.review.path), texts.review),
+        Text("launcher", quote_path(change.launcher.path), texts.launcher),
         Text("bundle", "bundle.json", bundle),
     ]
+    if texts.as_sent:
+        documents = [
+            Text("diff", "as it was sent, since its base is gone", texts.diff),
+            *filter(lambda text: text.body, documents),
+        ]
     diffs = [Text(str(number), file.path, file.hunks, is_diff=True) for number, file in enumerate(files)]
     return Reading(
         payload=payload,

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
 from control_plane.console.painting import reveal
-from control_plane.model import MAX_NOTE
+from control_plane.state.request import MAX_NOTE
 from control_plane.text import quote_path, visible
 
 STATIC = Path(__file__).with_name("static")

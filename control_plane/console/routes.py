@@ -12,13 +12,12 @@ from starlette.routing import Route
 from control_plane.console.pages import Pages
 from control_plane.console.rendering import HEADERS, STATIC, render
 from control_plane.console.sessions import SESSION_SECONDS, Sessions
-from control_plane.errors import GateError
-from control_plane.gate.desk import Forbidden
+from control_plane.errors import Forbidden, GateError
 from control_plane.gate.gate import Gate
-from control_plane.server.api import DecisionBody, read_input
 from control_plane.state.tokens import Caller
 from control_plane.text import sha256
 from control_plane.web.access import Unauthenticated, error_response, status_of
+from control_plane.web.input import DecisionBody, read_input
 
 _MAX_BODY = 1 << 16
 
@@ -30,7 +29,7 @@ class SignIn(BaseModel):
 def console_routes(gate: Gate) -> list[Route]:
     sessions, pages, url = Sessions(gate.tokens), Pages(gate), gate.config.server.url
     # Gates on two ports of one host share a cookie jar, so each has a name of its own.
-    cookie_name = f"uni_gate_{sha256(gate.gate_facts()['public_key'].encode())[:12]}"
+    cookie_name = f"uni_gate_{sha256(gate.recorder.key.public_pem.encode())[:12]}"
 
     def cookie(request: Request) -> str:
         return request.cookies.get(cookie_name, "")
@@ -82,8 +81,8 @@ def console_routes(gate: Gate) -> list[Route]:
     def decide(request: Request, body: bytes) -> Response:
         operator, asked = decider(request), read_input(DecisionBody, body)
         approve = asked.decision == "approve"
-        filed = gate.desk.decide(operator, request.path_params["id"], approve, asked.tree, asked.note)
-        return JSONResponse({"state": filed.request.state})
+        handled = gate.desk.decide(operator, request.path_params["id"], approve, asked.tree, asked.note)
+        return JSONResponse({"state": handled.request.state})
 
     return [
         page("/", pages.inbox),

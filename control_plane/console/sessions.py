@@ -9,7 +9,7 @@ import threading
 import time
 from typing import NamedTuple
 
-from control_plane.gate.desk import Forbidden
+from control_plane.errors import Forbidden
 from control_plane.state.tokens import Caller, Tokens
 from control_plane.text import encode
 from control_plane.web.access import Unauthenticated

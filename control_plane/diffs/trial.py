@@ -1,18 +1,16 @@
 """The first half of check 7: git applies the diff in quarantine, and must get what the author meant."""
 
-import io
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from control_plane.config.gate import DiffConfig
-from control_plane.diffs.budget import Budget
+from control_plane.diffs.budget import SPLIT, Budget
 from control_plane.diffs.git_header import submodule_refusal
 from control_plane.diffs.intent import File, Intent
 from control_plane.diffs.names import USE_PREFIXES, names_git_folder
 from control_plane.diffs.reader import Diff
 from control_plane.diffs.sections import REMAKE, SQUASH, Section, refusal
 from control_plane.errors import Refusal
-from control_plane.git.door import GitError
 from control_plane.git.objects import (
     EXECUTABLE,
     FILE,
@@ -20,15 +18,14 @@ from control_plane.git.objects import (
     SUBMODULE,
     Entry,
     GitObject,
-    index_rows,
     make_pack,
 )
+from control_plane.git.patching import Rejected, apply_to_files
 from control_plane.git.splice import Listing, PathConflict, splice
 from control_plane.git.store import ObjectStore
-from control_plane.text import decode, one_line, quote_path, sha256
+from control_plane.text import one_line, quote_path, sha256
 
 _MANY_FILES = 50
-_MACHINE_FAULTS = ("unable to write", "unable to create", "No space left", "failed to read", "Out of memory")
 
 
 @dataclass(frozen=True)
@@ -51,12 +48,13 @@ class Trial:
 
 def trial_apply(store: ObjectStore, base_tree: str, diff: Diff, limits: DiffConfig) -> Trial:
     base = _named_files(store, base_tree, diff)
-    _refuse_large_copies(store, base, diff, Budget(limits, diff.inflated_bytes))
-    intent = Intent(base, _blob_reader(store, base), store.algorithm, Budget(limits, diff.inflated_bytes))
+    _refuse_large_files(store.sizes_of({entry.oid for entry in base.values()}), base, diff, limits)
+    read_blob = store.reader_of({entry.oid for entry in base.values()})
+    intent = Intent(base, read_blob, store.algorithm, Budget(limits, diff.inflated_bytes))
     meant = intent.follow(diff.sections)
     changes = tuple(filter(None, (_change(path, base.get(path), meant.get(path)) for path in diff.paths)))
     if not changes:
-        raise refusal("The diff changes nothing: its result is the tree at HEAD")
+        raise refusal("The diff changes nothing: its result is the tree that it starts from")
     try:
         spliced = splice(store.algorithm, store.entries, base_tree, {c.path: c.new for c in changes})
     except PathConflict as conflict:
@@ -101,25 +99,20 @@ def _refuse_folder_as_prefix(store: ObjectStore, tree: str, section: Section) ->
         raise section.refusal(cause, USE_PREFIXES)
 
 
-def _refuse_large_copies(store: ObjectStore, base: dict[str, Entry], diff: Diff, budget: Budget) -> None:
+def _refuse_large_files(
+    sizes: Mapping[str, int], base: dict[str, Entry], diff: Diff, limits: DiffConfig
+) -> None:
     """Go by sizes alone, before any content is read."""
+    if (total := sum(sizes[entry.oid] for entry in base.values())) > limits.max_touched_bytes:
+        raise refusal(
+            f"The diff is too large: the files that it names have {total:,} bytes, "
+            f"past the limit of {limits.max_touched_bytes:,}",
+            SPLIT.format("max_touched_bytes"),
+        )
+    budget = Budget(limits, diff.inflated_bytes)
     for section in diff.sections:
         if section.action == "copy" and section.old_path in base:
-            header = store.git.header(base[section.old_path].oid)
-            budget.grow(header[2] if header else 0, section)
-
-
-def _blob_reader(store: ObjectStore, files: dict[str, Entry]) -> Callable[[str], bytes]:
-    """Many blobs come quicker from one git than from a round trip each."""
-    blobs = {}
-    if len(files) > _MANY_FILES:
-        oids = "".join({f"{entry.oid}\n" for entry in files.values()})
-        output = io.BytesIO(store.git.run("cat-file", "--batch", "--buffer", stdin=oids.encode()))
-        while header := output.readline().split():
-            if header[1] != b"missing":
-                blobs[header[0].decode()] = output.read(int(header[2]))
-                output.read(1)
-    return lambda oid: blobs[oid] if oid in blobs else store.read(oid)
+            budget.grow(sizes[base[section.old_path].oid], section)
 
 
 def _change(path: str, old: Entry | None, new: File | None) -> Change | None:
@@ -136,16 +129,10 @@ def _git_apply(store: ObjectStore, base: dict[str, Entry], diff: Diff, pack: byt
     # its time. It would not derive a binary file, though.
     is_worth_packing = len(diff.sections) > _MANY_FILES and not any(s.binary for s in diff.sections)
     with store.quarantine(pack if is_worth_packing else None) as quarantine:
-        if base:
-            quarantine.git.run("update-index", "-z", "--index-info", stdin=index_rows(base))
-        done = quarantine.git.attempt("apply", "--cached", "--whitespace=nowarn", stdin=diff.data)
-        errors = [line for line in done.stderr.split("\n") if line.startswith(("error:", "fatal:"))]
-        if done.status < 0 or any(fault in line for line in errors for fault in _MACHINE_FAULTS):
-            raise GitError("apply", done.stderr)
-        if done.status or errors:
-            raise _rejected(diff, errors[0] if errors else done.stderr)
-        listed = decode(quarantine.git.run("ls-files", "--stage", "-z")).split("\0")[:-1]
-    return {path: Entry(*about.split(" ")[:2]) for about, path in (row.split("\t", 1) for row in listed)}
+        try:
+            return apply_to_files(quarantine, base, diff.data)
+        except Rejected as rejection:
+            raise _rejected(diff, str(rejection)) from None
 
 
 def _rejected(diff: Diff, error: str) -> Refusal:

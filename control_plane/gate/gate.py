@@ -3,38 +3,45 @@
 import asyncio
 import logging
 import shutil
-import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, get_args
+from typing import TypeVar
 
 from anyio import to_thread
 
 from control_plane.config.load import Config
 from control_plane.errors import GateError
-from control_plane.gate import views
 from control_plane.gate.desk import Desk
+from control_plane.gate.events import Event, Filed, Landed
+from control_plane.gate.lander import Lander
 from control_plane.gate.metrics import Metrics
+from control_plane.gate.published import PublishedRecord
+from control_plane.gate.readiness import Readiness
+from control_plane.gate.recovery import Recovery
+from control_plane.gate.register import Register
+from control_plane.gate.viewer import Viewer
 from control_plane.gate.watchers import Watchers, next_change
 from control_plane.gate.webhook import Webhook
 from control_plane.git.repository import Repository, open_repository
-from control_plane.landing.lander import Lander
-from control_plane.landing.recorder import Recorder
-from control_plane.model import OPEN_STATES, Request, Verdict
 from control_plane.publishing.publisher import Publisher
 from control_plane.record.signing import SigningKey
+from control_plane.recording.recorder import Recorder
+from control_plane.runs.command import command_for
 from control_plane.runs.runner import Runner, open_runner
 from control_plane.state.database import Database
 from control_plane.state.folder import StateFolder
-from control_plane.state.journal import Journal
 from control_plane.state.lock import locked
+from control_plane.state.request import OPEN_STATES, Request
 from control_plane.state.requests import Requests
 from control_plane.state.tokens import Tokens
 from control_plane.text import sha256
 
 _HEARTBEAT_SECONDS = 5
+_CHECKS_AT_ONCE = 2
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 
 class Gate:
@@ -46,55 +53,71 @@ class Gate:
         key: SigningKey,
         runner: Runner,
         public_root: Path,
-        webhook: Webhook | None,
     ) -> None:
-        self.repository, self.config = repository, config
+        self.repository, self.config, self._runner = repository, config, runner
         self.requests, self.tokens, self.watchers = Requests(database), Tokens(database), Watchers()
-        self._journal, self._key, self._runner, self._webhook = Journal(database), key, runner, webhook
-        self._verdicts, self._verdicts_lock = self.requests.verdict_counts(), threading.Lock()
-        self._prepared: str | None = None
+        requests, register = self.requests, Register(database)
+        self.register, self.recorder = register, Recorder(repository, config, database, key)
+        self._recovery = Recovery(repository, self.recorder, requests, register)
+        readiness = Readiness(repository, config, runner, self.recorder.known, self._recovery)
         self.metrics = Metrics(
-            pending=lambda: self.requests.in_state("pending"),
+            pending=lambda: requests.in_state("pending"),
             held_up=lambda: sum(bool(each.trouble) for each in list(self.lander.progress.values())),
         )
-        self.desk = Desk(repository, config, database, self._changed)
-        recorder = Recorder(repository, database, key, self._changed)
+        self.desk = Desk(repository, config, database, requests, register, readiness)
         self.lander: Lander = Lander(
-            repository, database, runner, recorder, self.metrics, config.sandbox.parallel, self._changed
-        )
-        self.publisher = Publisher(repository, public_root, config.status, self)
+            repository, requests, register, runner, self.recorder, readiness, self._recovery, self.metrics,
+            config.sandbox.parallel,
+        )  # fmt: skip
+        self.viewer = Viewer(repository, self.recorder.known, readiness, self.lander.progress)
+        self.publisher = Publisher(repository, public_root, config, PublishedRecord(self.recorder, config))
+        # A check holds the files that its diff names in memory, so few run at once, on threads of their own.
+        self._checkers = ThreadPoolExecutor(_CHECKS_AT_ONCE, "check")
+        self._prepared: str | None = None
+        # Waiters come last, so that whoever hears of a landing finds it counted and published.
+        register.listeners += [self.lander.hear, self._hear, self.metrics.hear, self.watchers.hear]
+
+    def tip(self) -> str | None:
+        return self.repository.tip(self.config.branch.name)
 
     def resume(self) -> None:
         """Pick up where the last server stopped."""
-        self._follow_head()
+        try:
+            self._recovery.require_sound_record()
+        except (GateError, OSError) as error:
+            advice = error.how_to_fix if isinstance(error, GateError) else None
+            log.error("record_unsound", extra={"facts": {"reason": str(error), "how_to_fix": advice}})
+        for request in (each for state in OPEN_STATES for each in self.requests.in_state(state)):
+            self._renew_command(request)
+        self._follow_branch()
         for request in self.requests.in_state("landing"):
             self.lander.submit(request.id)
 
-    def _follow_head(self) -> None:
-        head = self.repository.resolve("HEAD")
-        if head and head != self._prepared:
-            self._runner.prepare(self.repository.store.tree_of(head))
-            self._prepared = head
+    def _renew_command(self, request: Request) -> None:
+        """The config, or the rule that picks a command, may have changed since the request was made."""
+        change = request.change
+        with suppress(GateError):
+            command = command_for(
+                self.repository.store, change.base_tree, change.launcher.path, self.config.launcher
+            )
+            if command != change.command:
+                self.register.change_command(request, command)
+
+    def _follow_branch(self) -> None:
+        tip = self.tip()
+        if tip and tip != self._prepared:
+            self._runner.prepare(self.repository.store.tree_of(tip))
+            self._prepared = tip
         self.publisher.refresh()
 
-    def _changed(self, request: Request) -> None:
-        if request.decision and request.state in ("landing", "denied"):
-            self.metrics.decisions.labels("approve" if request.decision.approved else "deny").inc()
-            self.metrics.seconds.labels("decision").observe(
-                (request.decision.at - request.created_at).total_seconds()
-            )
-        if request.state == "pending":
-            self._runner.prepare(request.change.base_tree)
-        elif request.state == "landing":
-            self.lander.submit(request.id)
-        elif request.outcome:
-            with self._verdicts_lock:
-                self._verdicts[request.outcome.verdict] += 1
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, Filed):
+            self._runner.prepare(event.request.change.base_tree)
+        elif isinstance(event, Landed):
             self.publisher.publish_landing()
-        self.metrics.count_end(request)
-        self.watchers.announce(request.id)
-        if self._webhook:
-            self._webhook.notify(request)
+
+    async def checking(self, work: Callable[[], T]) -> T:
+        return await asyncio.wrap_future(self._checkers.submit(work))
 
     async def follow(self, request: Request, seconds: float) -> AsyncIterator[Request]:
         """The request now, at each change and every few seconds, until it ends or the time is up."""
@@ -102,7 +125,8 @@ class Gate:
         deadline = clock() + seconds
         with self.watchers.watch(request.id) as changed:
             while True:
-                request = self.requests.get(request.id)
+                if request.state in OPEN_STATES and seconds:
+                    request = await to_thread.run_sync(self.requests.get, request.id)
                 yield request
                 if request.state not in OPEN_STATES or clock() >= deadline or self.watchers.closed:
                     return
@@ -122,24 +146,20 @@ class Gate:
                 await asyncio.sleep(seconds)
 
         await asyncio.gather(
-            each(1, lambda: to_thread.run_sync(self._follow_head)),
-            each(_HEARTBEAT_SECONDS, lambda: to_thread.run_sync(self.desk.pending)),
+            each(1, lambda: to_thread.run_sync(self._follow_branch)),
+            each(1, lambda: to_thread.run_sync(self.recorder.tidy_up)),
+            each(_HEARTBEAT_SECONDS, lambda: to_thread.run_sync(self._review_waiting)),
             each(2, self.publisher.probe),
         )
 
-    def summary(self, request: Request) -> dict[str, Any]:
-        return views.summary(request, self.lander.progress.get(request.id))
+    def _review_waiting(self) -> None:
+        self.desk.pending()  # Which expires those that are due.
+        if not self.recorder.has_been_sound:
+            self._recovery.require_sound_record()
 
-    def gate_facts(self) -> dict[str, Any]:
-        return {
-            "evidence_head": self._journal.last_evidence(),
-            "verdicts": {verdict: self._verdicts[verdict] for verdict in get_args(Verdict)},
-            "sandbox": self.config.sandbox.kind,
-            "public_key": self._key.public_pem,
-        }
-
-    def own_bundles(self, after: int) -> Iterator[tuple[int, str, bytes]]:
-        return self._journal.public_files(after)
+    def close(self) -> None:
+        self.lander.drain()
+        self._checkers.shutdown()
 
 
 @contextmanager
@@ -157,22 +177,11 @@ def open_gate(folder: Path, state: StateFolder, config: Config, url: str) -> Ite
         runner = stack.enter_context(
             open_runner(config, repository, state.path, owner=owner, cache=state.cache)
         )
-        webhook = None
+        gate = Gate(repository, config, database, key, runner, state.public_root(config.server.public_root))
         if config.webhook.url:
-            webhook = stack.enter_context(
-                closing(Webhook(str(config.webhook.url), str(config.server.url or url)))
-            )
-        gate = Gate(
-            repository,
-            config,
-            database,
-            key,
-            runner,
-            state.public_root(config.server.public_root),
-            webhook,
-        )
-        stack.callback(gate.lander.drain)
-        gate.resume()
+            webhook = Webhook(str(config.webhook.url), str(config.server.url or url))
+            gate.register.listeners.append(stack.enter_context(closing(webhook)).hear)
+        stack.enter_context(closing(gate)).resume()
         yield gate
 
 

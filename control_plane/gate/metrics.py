@@ -6,7 +6,9 @@ from typing import get_args
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.context_managers import Timer
 
-from control_plane.model import Request, Verdict, now
+from control_plane.clock import now
+from control_plane.gate.events import Decided, Event, Landed
+from control_plane.state.request import Request, Verdict
 
 _FIELDS = ("diff", "spec_path", "red_launcher_path", "review_verdict_path", "evidence_bundle", "other")
 _UNLANDED = ("denied", "expired", "withdrawn", "stale", "error")
@@ -21,15 +23,15 @@ class Metrics:
         self._landings = self._counter("landings", "Landings, by verdict.", "verdict", get_args(Verdict))
         self._unlanded = self._counter("unlanded", "Requests that ended without landing.", "state", _UNLANDED)
         self._refusals = self._counter("refusals", "Refused proposals, by argument.", "field", _FIELDS)
-        self.decisions = self._counter("decisions", "Operators' decisions.", "decision", ("approve", "deny"))
+        self._decisions = self._counter("decisions", "Operators' decisions.", "decision", ("approve", "deny"))
         self.sandbox_faults = Counter(
             "uni_gate_sandbox_faults", "Runs that the infrastructure failed.", registry=self.registry
         )
-        self.seconds = Histogram(
+        self._seconds = Histogram(
             "uni_gate_stage_seconds", "Time per stage.", ["stage"], buckets=_SECONDS, registry=self.registry
         )
         for stage in _STAGES:
-            self.seconds.labels(stage)
+            self._seconds.labels(stage)
         self._gauge("pending_requests", "Requests that wait for a decision.", lambda: len(pending()))
         self._gauge(
             "oldest_pending_age_seconds",
@@ -48,14 +50,19 @@ class Metrics:
         Gauge(f"uni_gate_{name}", text, registry=self.registry).set_function(read)
 
     def stage(self, name: str) -> Timer:
-        return self.seconds.labels(name).time()
+        return self._seconds.labels(name).time()
 
     def count_refusal(self, failed_field: str) -> None:
         field = failed_field.partition(".")[0]
         self._refusals.labels(field if field in _FIELDS else "other").inc()
 
-    def count_end(self, request: Request) -> None:
-        if request.outcome:
-            self._landings.labels(request.outcome.verdict).inc()
-        elif request.state in _UNLANDED:
-            self._unlanded.labels(request.state).inc()
+    def hear(self, event: Event) -> None:
+        if isinstance(event, Decided):
+            self._decisions.labels("approve" if event.decision.approved else "deny").inc()
+            self._seconds.labels("decision").observe(
+                (event.decision.at - event.request.created_at).total_seconds()
+            )
+        if isinstance(event, Landed):
+            self._landings.labels(event.outcome.verdict).inc()
+        elif event.request.state in _UNLANDED:
+            self._unlanded.labels(event.request.state).inc()

@@ -5,16 +5,18 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from control_plane.gate.events import Event
+
 
 class Watchers:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._events: dict[str | None, dict[asyncio.Event, asyncio.AbstractEventLoop]] = {}
+        self._events: dict[str, dict[asyncio.Event, asyncio.AbstractEventLoop]] = {}
         self.closed = False
 
     @contextmanager
-    def watch(self, request_id: str | None) -> Iterator[asyncio.Event]:
-        """An event that is set at each change of that request, or of any request if None."""
+    def watch(self, request_id: str) -> Iterator[asyncio.Event]:
+        """An event that is set at each change of that request."""
         event = asyncio.Event()
         with self._lock:
             self._events.setdefault(request_id, {})[event] = asyncio.get_running_loop()
@@ -26,15 +28,15 @@ class Watchers:
                 if not self._events[request_id]:
                     del self._events[request_id]
 
-    def announce(self, request_id: str) -> None:
-        self._wake([request_id, None])
+    def hear(self, event: Event) -> None:
+        self._wake([event.request.id])
 
     def close(self) -> None:
         """Send every waiter away, since the server is stopping."""
         self.closed = True
         self._wake(list(self._events))
 
-    def _wake(self, keys: list[str | None]) -> None:
+    def _wake(self, keys: list[str]) -> None:
         with self._lock:
             for key in keys:
                 for event, loop in self._events.get(key, {}).items():

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 
-from control_plane.model import Request
+from control_plane.gate.events import Event, Filed, Landed
+from control_plane.state.request import Request
 
 log = logging.getLogger(__name__)
 
@@ -16,9 +17,9 @@ class Webhook:
         self._client = httpx2.Client(timeout=5)
         self._thread = ThreadPoolExecutor(1, "webhook")
 
-    def notify(self, request: Request) -> None:
-        if request.state in ("pending", "landed"):
-            self._thread.submit(self._post, request)
+    def hear(self, event: Event) -> None:
+        if isinstance(event, Filed | Landed):
+            self._thread.submit(self._post, event.request)
 
     def _post(self, request: Request) -> None:
         link, tag = f"{self._console_url}/requests/{request.id}", request.change.tag

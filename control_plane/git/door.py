@@ -42,11 +42,22 @@ _ENVIRONMENT = {
 }
 
 
-class GitError(GateError):
+class GitFault(GateError):
+    """Git or the disk failed, which says nothing about what was asked."""
+
+
+class GitError(GitFault):
     def __init__(self, command: str, stderr: str) -> None:
         super().__init__(
             f"git {command} failed: {one_line(stderr.strip()[:500])}",
             "Check the disk's free space and the repository's permissions, then run `uni-gate doctor`.",
+        )
+
+
+class MissingObject(GitFault):
+    def __init__(self, oid: str) -> None:
+        super().__init__(
+            f"The repository lacks object {oid}.", "Fetch it, or run `git fsck` to find the damage."
         )
 
 
@@ -112,10 +123,7 @@ class Git:
     def read(self, oid: str) -> bytes:
         fields, content = self._ask("contents", oid)
         if not fields:
-            raise GateError(
-                f"The repository lacks object {oid}.",
-                "Fetch it (a partial clone needs `git fetch --refetch --no-filter`), or run `git fsck`.",
-            )
+            raise MissingObject(oid)
         return content
 
     def _ask(self, command: str, name: str) -> tuple[list[str], bytes]:
@@ -136,6 +144,12 @@ class Git:
     def _stop_batch(self) -> str:
         batch, self._batch = self._batch, None
         return decode(batch.proc.communicate()[1]) if batch else ""
+
+    def restart(self) -> None:
+        """Replace the git that stays running, if there is one, while nobody waits for it."""
+        if self._batch:
+            self.close()
+            self.header("HEAD")
 
     def version(self) -> tuple[int, ...]:
         return tuple(self._git.version_info)

@@ -11,14 +11,14 @@ OLDEST_GIT = (2, 38)  # for core.fsync and merge-tree --write-tree
 
 
 class Location(NamedTuple):
-    root: Path
+    root: Path  # In a bare repository, the git directory.
     git_dir: Path
     common_dir: Path
     algorithm: str
+    is_bare: bool
 
 
-def locate(folder: Path, allow_bare: bool = False) -> Location:
-    """The root of a bare repository is its git directory."""
+def locate(folder: Path) -> Location:
     if not folder.is_dir():
         raise GateError(f"{folder} is not a folder.", "Give --repo the folder of a git repository.")
     git = Git(folder, {})
@@ -27,14 +27,17 @@ def locate(folder: Path, allow_bare: bool = False) -> Location:
             f"git {'.'.join(map(str, git.version()))} is too old.",
             f"Install git {'.'.join(map(str, OLDEST_GIT))} or newer.",
         )
-    asked = ["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--show-object-format"]
-    done = git.attempt(*asked, "--show-toplevel")
-    if done.status and allow_bare:
-        done = git.attempt(*asked, "--git-dir")
-    if done.status:
+    asked = ["--is-bare-repository", "--git-dir", "--git-common-dir", "--show-object-format"]
+    done = git.attempt("rev-parse", "--path-format=absolute", *asked, "--show-toplevel")
+    # Git gives the other answers before it finds that a bare repository has no top level.
+    answers = decode(done.stdout).removesuffix("\n").split("\n")
+    is_bare = answers[0] == "true"
+    if done.status and not is_bare:
         raise GateError(
-            f"{folder} is not in a git working tree ({one_line(done.stderr.strip())}).",
+            f"{folder} is not in a checkout or a bare repository ({one_line(done.stderr.strip())}).",
             "Run this inside a repository, or pass --repo DIR.",
         )
-    git_dir, common_dir, algorithm, root = decode(done.stdout).removesuffix("\n").split("\n")
-    return Location(Path(root), Path(git_dir), Path(common_dir), algorithm)
+    _, git_dir, common_dir, algorithm = answers[:4]
+    return Location(
+        Path(git_dir if is_bare else answers[4]), Path(git_dir), Path(common_dir), algorithm, is_bare
+    )

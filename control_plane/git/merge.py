@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from control_plane.clock import now
 from control_plane.errors import GateError
 from control_plane.git.door import GitError
 from control_plane.git.objects import Entry, index_rows, make_commit, make_pack
 from control_plane.git.store import ObjectStore
-from control_plane.model import now
 from control_plane.text import decode, quote_path
 
 

@@ -11,7 +11,7 @@ from control_plane.text import decode, encode
 
 Kind = Literal["commit", "tree", "blob", "tag"]
 FILE, EXECUTABLE, LINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "160000", "40000"
-_PACK_TYPES = {"commit": 1, "tree": 2, "blob": 3, "tag": 4}
+_PACK_TYPES: dict[Kind, int] = {"commit": 1, "tree": 2, "blob": 3, "tag": 4}
 
 
 class GitObject(NamedTuple):
@@ -97,19 +97,22 @@ def make_pack(algorithm: str, objects: Iterable[GitObject]) -> bytes:
             head.append(size & 127)
             size >>= 7
         parts += [bytes(head), zlib.compress(item.data, 1)]
-    return _sealed(algorithm, b"".join(parts))
-
-
-def join_packs(algorithm: str, *packs: bytes) -> bytes:
-    """One pack from several of `make_pack`'s, which hold no deltas and so can be laid end to end."""
-    width = hashlib.new(algorithm).digest_size
-    head = b"PACK" + struct.pack(">II", 2, sum(map(pack_count, packs)))
-    return _sealed(algorithm, head + b"".join(pack[12:-width] for pack in packs))
-
-
-def pack_count(pack: bytes) -> int:
-    return int.from_bytes(pack[8:12])
-
-
-def _sealed(algorithm: str, body: bytes) -> bytes:
+    body = b"".join(parts)
     return body + hashlib.new(algorithm, body).digest()
+
+
+def read_pack(algorithm: str, pack: bytes) -> list[GitObject]:
+    """The objects in one of `make_pack`'s packs, which hold no deltas."""
+    kinds = {number: kind for kind, number in _PACK_TYPES.items()}
+    objects, at = [], 12
+    for _ in range(int.from_bytes(pack[8:12])):
+        kind, size, shift = kinds[pack[at] >> 4 & 7], pack[at] & 15, 4
+        while pack[at] & 128:
+            at += 1
+            size |= (pack[at] & 127) << shift
+            shift += 7
+        # No more than its stream can take, or each object would cost a copy of the rest of the pack.
+        stream, inflater = pack[at + 1 : at + size + size // 7 + 64], zlib.decompressobj()
+        objects.append(make_object(algorithm, kind, inflater.decompress(stream)))
+        at += 1 + len(stream) - len(inflater.unused_data)
+    return objects

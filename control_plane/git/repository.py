@@ -1,65 +1,143 @@
-"""The operator's repository: its refs, and the only ways in which we add to it."""
+"""The operator's repository: its refs and branches, and the only ways in which we add to it."""
 
 import tempfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 from tenacity import retry, retry_if_exception_message, stop_after_delay, wait_exponential
 
 from control_plane.errors import GateError
-from control_plane.git.door import Git
+from control_plane.git import packs
+from control_plane.git.door import Git, GitError
 from control_plane.git.location import Location, locate
-from control_plane.git.objects import pack_count
 from control_plane.git.store import ObjectStore
-from control_plane.git.worktree import WorkTree
+from control_plane.git.worktree import FileTooLarge, WorkTree
+from control_plane.text import decode, encode
 
 _DURABLE = {"core.fsync": "objects,pack-metadata,reference", "core.fsyncMethod": "fsync"}
-Moves = dict[str, tuple[str | None, str]]
-_UNPACK_LIMIT = 100  # Git's own threshold between loose objects and a pack.
+_DAMAGE = ("missing", "bad object", "bad tree", "Could not read", "unable to read", "Failed to traverse")
+Moves = Mapping[str, tuple[str | None, str | None]]
+Branch = str | None
+"""A branch's short name. None stands for HEAD, whatever that names."""
+
+
+def branch_ref(branch: Branch) -> str:
+    return "HEAD" if branch is None else f"refs/heads/{branch}"
 
 
 class Repository:
     def __init__(self, location: Location, store: ObjectStore) -> None:
         self.location = location
-        self.root, self.git_dir, self.common_dir, self.algorithm = location
+        self.root, self.git_dir, self.common_dir, self.algorithm, is_bare = location
         self.store = store
-        self.files = WorkTree(self.root)
+        self.files = None if is_bare else WorkTree(self.root)
         # This git reads the operator's config, so it gets only commands that run nothing from there.
         self.git = Git(self.root, {"GIT_DIR": str(self.git_dir)}, _DURABLE)
+        self._packs, self._packs_seen = store.objects / "pack", (0, 0)
+        self._named_by_head = lru_cache(maxsize=1)(self._ask_head)
+        self._descends = lru_cache(maxsize=256)(self._ask_ancestry)
 
     def resolve(self, name: str) -> str | None:
         header = self.git.header(name)
         return header[0] if header else None
 
-    def head(self) -> str:
-        head = self.resolve("HEAD")
-        if head is None:
-            raise GateError("The repository has no commit yet.", "Commit a spec and a launcher first.")
-        return head
+    def refs(self, pattern: str, field: str = "objectname") -> dict[str, str]:
+        """The ref `pattern`, or each one under that folder, with one field. Its object may be missing."""
+        done = self.git.attempt("for-each-ref", f"--format=%(refname) %({field})", pattern)
+        if done.status or f"broken ref {pattern}" in done.stderr:
+            raise GitError("for-each-ref", done.stderr)
+        return dict(row.split(" ", 1) for row in decode(done.stdout).split("\n") if row)
 
-    def refs(self, prefix: str) -> dict[str, str]:
-        """Each ref under the folder `prefix`, with the id that it points at."""
-        rows = self.git.line("for-each-ref", "--format=%(refname) %(objectname)", prefix).split("\n")
-        return dict(row.split(" ") for row in rows if row)
+    def newest_tag(self, glob: str) -> tuple[str, str] | None:
+        """Its name and id. Of two tags from the same second, the higher version is the newer."""
+        order = ("--count=1", "--sort=-version:refname", "--sort=-creatordate")
+        row = self.git.line(
+            "for-each-ref", *order, "--format=%(refname:strip=2) %(objectname)", f"refs/tags/{glob}"
+        )
+        name, _, oid = row.partition(" ")
+        return (name, oid) if row else None
 
-    def is_ancestor(self, ancestor: str, commit: str) -> bool:
-        return (
-            ancestor == commit
-            or self.git.attempt("merge-base", "--is-ancestor", ancestor, commit).status == 0
+    def current_branch(self) -> Branch:
+        """None if HEAD is detached."""
+        places = (self.git_dir / "HEAD", self.git_dir / "reftable/tables.list")
+        return self._named_by_head(tuple(place.read_bytes() for place in places if place.exists()))
+
+    def _ask_head(self, _stored_as: tuple[bytes, ...]) -> Branch:
+        return self.git.line("branch", "--show-current") or None
+
+    def tip(self, branch: Branch) -> str | None:
+        return self.resolve(branch_ref(branch))
+
+    def require_tip(self, branch: Branch) -> str:
+        if tip := self.tip(branch):
+            return tip
+        raise GateError(
+            f"The branch {branch} has no commit." if branch else "The repository has no commit yet.",
+            "Commit a spec and a launcher there first, or correct `branch.name` in the config.",
         )
 
-    def commits_between(self, base: str, head: str) -> int | None:
-        if base == head:
+    def read_file(self, branch: Branch, path: str, limit: int) -> bytes | None:
+        """From the checkout, or else from the branch."""
+        content = self.files.read(path, limit) if self.files else None
+        return self.committed_file(self.tip(branch), path, limit) if content is None else content
+
+    def committed_file(self, commit: str | None, path: str, limit: int) -> bytes | None:
+        oid = self.store.file_id_at(self.store.tree_of(commit), path) if commit else None
+        if oid and self.store.size_of(oid) > limit:
+            raise FileTooLarge(path, limit)
+        return self.store.read(oid) if oid else None
+
+    def is_ancestor(self, ancestor: str, commit: str) -> bool:
+        """Raises GitError when git cannot tell, which must never pass for a no."""
+        return ancestor == commit or self._descends(ancestor, commit)
+
+    def _ask_ancestry(self, ancestor: str, commit: str) -> bool:
+        done = self.git.attempt("merge-base", "--is-ancestor", ancestor, commit)
+        if done.status in (0, 1) and "error:" not in done.stderr:
+            return done.status == 0
+        # A commit that was rewritten and pruned is no fault, if the whole history reads well without it.
+        if not self.resolve(ancestor) and ancestor not in self.git.line("rev-list", commit):
+            return False
+        raise GitError("merge-base", done.stderr)
+
+    def commits_between(self, base: str, tip: str) -> int | None:
+        if base == tip:
             return 0
-        if not self.is_ancestor(base, head):
+        if not self.is_ancestor(base, tip):
             return None
-        return int(self.git.line("rev-list", "--count", f"{base}..{head}"))
+        return int(self.git.line("rev-list", "--count", f"{base}..{tip}"))
+
+    def is_whole(self, commit: str) -> bool:
+        """Whether each object is there that `commit` reaches and no branch does."""
+        wanted = ("--objects", "--quiet", "--missing=allow-promisor", commit, "--not", "--branches")
+        done = self.git.attempt("rev-list", *wanted)
+        if done.status and not any(sign in done.stderr for sign in _DAMAGE):
+            raise GitError("rev-list", done.stderr)
+        return done.status == 0
+
+    def is_partial_clone(self) -> bool:
+        return any(self._packs.glob("*.promisor"))
 
     def add_objects(self, pack: bytes) -> None:
-        """Store a pack's objects and sync them to disk."""
-        few = pack_count(pack) < _UNPACK_LIMIT
-        self.git.run(*(("unpack-objects", "-q") if few else ("index-pack", "--stdin")), stdin=pack)
+        """Store a pack and sync it to disk. The caller holds the repository's lock until a ref reaches it."""
+        packs.add_pack(self.git, pack)
+
+    def roll_up_packs(self) -> None:
+        """The caller holds the repository's lock."""
+        packs.roll_up(self.store.durable_git(_DURABLE), self._packs)
+
+    def let_go_of_old_packs(self) -> bool:
+        """A git that stays running keeps deleted packs mapped, and still finds their objects."""
+        with suppress(FileNotFoundError):
+            status = self._packs.stat()
+            if (seen := (status.st_ino, status.st_mtime_ns)) != self._packs_seen:
+                self._packs_seen = seen
+                for git in (self.git, self.store.git):
+                    git.restart()
+                return True
+        return False
 
     @retry(
         retry=retry_if_exception_message(match=r".*\.lock': File exists"),
@@ -68,19 +146,18 @@ class Repository:
         reraise=True,
     )
     def move_refs(self, moves: Moves, reason: str = "uni-gate") -> None:
-        """Compare and swap: each ref goes from its old value (None: absent) to its new one."""
+        """Compare and swap: each ref goes from its old value to its new one. None is absent."""
+        absent = "0" * len(self.store.empty_tree)
         commands = "".join(
-            f"update {ref} {new} {old or '0' * len(new)}\n" for ref, (old, new) in moves.items()
+            f"update {ref} {new or absent} {old or absent}\n" for ref, (old, new) in moves.items()
         )
-        self.git.run("update-ref", "-m", reason, "--stdin", stdin=commands.encode())
+        self.git.run("update-ref", "-m", reason, "--stdin", stdin=encode(commands))
 
 
 @contextmanager
-def open_repository(
-    folder: Path, scratch: Path | None = None, allow_bare: bool = False
-) -> Iterator[Repository]:
+def open_repository(folder: Path, scratch: Path | None = None) -> Iterator[Repository]:
     """Open the repository around `folder`. Temporary files go under `scratch`."""
-    location = locate(folder, allow_bare)
+    location = locate(folder)
     with tempfile.TemporaryDirectory(prefix="uni-gate-git-", dir=scratch) as private:
         store = ObjectStore.create(Path(private), location.common_dir / "objects", location.algorithm)
         repository = Repository(location, store)

@@ -1,14 +1,27 @@
 """The repository's objects, seen through a git directory whose config we wrote."""
 
+import io
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
+from typing import cast
 
-from control_plane.git.door import Git
-from control_plane.git.objects import FOLDER, Entry, header_values, parse_tree
+from control_plane.git.door import Git, MissingObject
+from control_plane.git.objects import (
+    FOLDER,
+    SUBMODULE,
+    Entry,
+    GitObject,
+    Kind,
+    header_values,
+    make_tree,
+    parse_tree,
+)
 from control_plane.text import encode
+
+_MANY = 50  # So many objects come quicker from one git than from a round trip each.
 
 
 class ObjectStore:
@@ -18,8 +31,10 @@ class ObjectStore:
         self.algorithm = algorithm
         self._git_dir = git_dir
         self.objects = objects
-        environment = {"GIT_DIR": str(git_dir), "GIT_OBJECT_DIRECTORY": str(objects)}
-        self.git = Git(git_dir, environment | ({"GIT_INDEX_FILE": str(index)} if index else {}))
+        self.empty_tree = make_tree(algorithm, {}).oid
+        self._places = {"GIT_DIR": str(git_dir), "GIT_OBJECT_DIRECTORY": str(objects)}
+        self.git = Git(git_dir, self._places | ({"GIT_INDEX_FILE": str(index)} if index else {}))
+        self.tree_of = lru_cache(maxsize=64)(self._tree_of)
         self.entries = lru_cache(maxsize=512)(self._entries)
 
     @classmethod
@@ -35,7 +50,59 @@ class ObjectStore:
     def read(self, oid: str) -> bytes:
         return self.git.read(oid)
 
-    def tree_of(self, commit: str) -> str:
+    def durable_git(self, settings: Mapping[str, str]) -> Git:
+        """For writing into the repository's own objects."""
+        return Git(self._git_dir, self._places, settings)
+
+    def has(self, oid: str) -> bool:
+        return self.git.header(oid) is not None
+
+    def has_on_disk(self, oid: str) -> bool:
+        """Slower than `has`, whose git stays running and can still see packs that were deleted."""
+        return self.git.attempt("cat-file", "-e", oid).status == 0
+
+    def size_of(self, oid: str) -> int:
+        header = self.git.header(oid)
+        if header is None:
+            raise MissingObject(oid)
+        return header[2]
+
+    def sizes_of(self, oids: Collection[str]) -> dict[str, int]:
+        if len(oids) <= _MANY:
+            return {oid: self.size_of(oid) for oid in oids}
+        rows = self.git.line("cat-file", "--batch-check", "--buffer", stdin=_lines(oids)).split("\n")
+        return {oid: int(rest[1]) if rest[1:] else self.size_of(oid) for oid, *rest in map(str.split, rows)}
+
+    def reader_of(self, oids: Collection[str]) -> Callable[[str], bytes]:
+        """`read`, for a caller who is about to ask for all of these."""
+        if len(oids) <= _MANY:
+            return self.read
+        known = {each.oid: each.data for each in self.read_objects(oids)}
+        return lambda oid: known[oid] if oid in known else self.read(oid)
+
+    def read_objects(self, oids: Collection[str]) -> list[GitObject]:
+        output, objects = io.BytesIO(self.git.run("cat-file", "--batch", "--buffer", stdin=_lines(oids))), []
+        while header := output.readline().decode().split():
+            if header[1] == "missing":
+                raise MissingObject(header[0])
+            objects.append(GitObject(header[0], cast(Kind, header[1]), output.read(int(header[2]))))
+            output.read(1)
+        return objects
+
+    def ids_between(self, old_tree: str, new_tree: str) -> set[str]:
+        """The new tree, and each blob and tree in it at a path that changed."""
+        rows = self.git.line("diff-tree", "-r", "-t", "--no-renames", old_tree, new_tree).split("\n")
+        changes = (row.split(" ") for row in rows if row)
+        return {new_tree, *(change[3] for change in changes if change[1] not in ("000000", SUBMODULE))}
+
+    def objects_between(self, old_tree: str, new_tree: str) -> list[GitObject]:
+        return self.read_objects(self.ids_between(old_tree, new_tree))
+
+    def count_missing(self, tree: str) -> int:
+        listed = self.git.run("rev-list", "--objects", "--quiet", "--missing=print", tree)
+        return listed.count(b"?")
+
+    def _tree_of(self, commit: str) -> str:
         return header_values(self.read(commit), "tree")[0]
 
     def _entries(self, tree: str) -> dict[str, Entry]:
@@ -52,13 +119,26 @@ class ObjectStore:
         entry = self.entry_at(tree, path)
         return entry if entry and entry.mode != FOLDER else None
 
-    def file_at(self, tree: str, path: str) -> bytes | None:
+    def file_id_at(self, tree: str, path: str) -> str | None:
         entry = self.entry_at(tree, path)
-        return self.read(entry.oid) if entry and entry.is_regular_file else None
+        return entry.oid if entry and entry.is_regular_file else None
+
+    def file_at(self, tree: str, path: str) -> bytes | None:
+        oid = self.file_id_at(tree, path)
+        return self.read(oid) if oid else None
+
+    def changes(self, old_tree: str, new_tree: str) -> dict[str, Entry | None]:
+        """Each file that differs, with what the new tree has there."""
+        fields = self.git.line("diff-tree", "-r", "-z", "--no-renames", old_tree, new_tree).split("\0")
+        rows = ((summary.split(" "), path) for summary, path in zip(fields[0::2], fields[1::2], strict=False))
+        return {path: Entry(row[1], row[3]) if int(row[1]) else None for row, path in rows}
 
     def changed_paths(self, old_tree: str, new_tree: str) -> list[str]:
-        names = self.git.line("diff-tree", "-r", "-z", "--name-only", "--no-renames", old_tree, new_tree)
-        return names.split("\0")[:-1]
+        return list(self.changes(old_tree, new_tree))
+
+    def diff_to_read(self, old_tree: str, new_tree: str) -> bytes:
+        options = ("-p", "-M", "-l200", "--no-ext-diff", "--no-textconv")
+        return self.git.run("diff-tree", *options, old_tree, new_tree)
 
     def patch_between(self, old_tree: str, new_tree: str) -> bytes:
         return self.git.run("diff-tree", "-p", "--binary", "--no-renames", old_tree, new_tree)
@@ -77,3 +157,7 @@ class ObjectStore:
                 yield store
             finally:
                 store.git.close()
+
+
+def _lines(oids: Collection[str]) -> bytes:
+    return "".join(f"{oid}\n" for oid in oids).encode()

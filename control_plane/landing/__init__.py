@@ -1,1 +1,1 @@
-"""From an approval to a receipt: run, judge, seal, journal, roll forward."""
+"""What a landing says and adds, decided in pure functions."""

@@ -1,34 +1,23 @@
-"""Turning a launcher's run into everything that a landing adds, signed, before anything is written."""
+"""Turning a launcher's result into a signed landing, before anything is written."""
 
-import re
-from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 from control_plane.errors import SandboxFault
-from control_plane.git.objects import (
-    FILE,
-    Entry,
-    GitObject,
-    join_packs,
-    make_commit,
-    make_object,
-    make_pack,
-    make_tree,
-)
-from control_plane.model import ApprovedChange, Outcome, Verdict
-from control_plane.record import chain
-from control_plane.record.attestation import payload_for
-from control_plane.record.format1 import Approval, AttestedLanding, Landing, RunFacts
+from control_plane.git.objects import make_commit
+from control_plane.record import format1
+from control_plane.record.chain import tag_object
+from control_plane.record.format2 import LandingV2, output_names
 from control_plane.record.ledger import row_for
-from control_plane.record.paths import receipt_path
 from control_plane.record.receipt import render_receipt
+from control_plane.record.sealing import Sealed, seal_entry
 from control_plane.record.signing import SigningKey
-from control_plane.record.verdict import judge
+from control_plane.runs.runner import Result
 from control_plane.sandboxes.interface import Run
-from control_plane.state.journal import SealedLanding
+from control_plane.state.request import ApprovedChange
 from control_plane.text import quote_path, sha256
 
-TAIL_BYTES = 4000
+_NOT_YET = "0" * 64  # The tag and the receipt are made from the other facts.
 
 
 def require_agreement(approved: ApprovedChange, run: Run) -> None:
@@ -44,108 +33,85 @@ def require_agreement(approved: ApprovedChange, run: Run) -> None:
 
 def seal(
     approved: ApprovedChange,
-    run: Run,
+    result: Result,
     *,
     algorithm: str,
     key: SigningKey,
     previous_evidence: str | None,
     ledger: bytes | None,
     when: datetime,
-) -> SealedLanding:
-    require_agreement(approved, run)
-    request, payload, change = approved.request, approved.payload, approved.request.change
-    run = replace(run, not_started=run.not_started and _without_folders(run.not_started))
-    verdict, why = judge(run.exit_code, run.limit_passed, run.not_started, run.stdout)
-    message = chain.commit_message(change.spec.path, change.review.path)
+) -> Sealed:
+    require_agreement(approved, result.run)
+    payload, change = approved.payload, approved.request.change
+    message = format1.commit_message(change.spec.path, change.review.path)
     commit = make_commit(algorithm, change.tree, [change.base], message, when)
-    landing = _landing(approved, run, verdict, commit.oid, previous_evidence, ledger, when)
-    tag, receipt = chain.tag_object(algorithm, landing), render_receipt(landing, why)
-    attested = AttestedLanding(**dict(landing), tag_object=tag.oid, receipt_sha256=sha256(receipt))
-    attestation = key.sign(payload_for(attested))
+    landing = _landing(approved, result, commit.oid, previous_evidence, ledger, when)
+    tag, receipt = tag_object(algorithm, landing), render_receipt(landing, result.judgement.why)
     files = {
-        chain.PATCH: payload.diff,
-        chain.BUNDLE: change.bundle.encode(),
-        chain.REVIEW: payload.review,
-        chain.STDOUT: run.stdout,
-        chain.STDERR: run.stderr,
-        chain.RECEIPT: receipt,
-        chain.ATTESTATION: attestation,
+        format1.PATCH: payload.diff,
+        format1.BUNDLE: change.bundle.encode(),
+        format1.REVIEW: payload.review,
+        format1.STDOUT: result.run.stdout,
+        format1.STDERR: result.run.stderr,
+        format1.RECEIPT: receipt,
     }
-    entry = _chain_entry(algorithm, landing, files)
-    outcome = Outcome(
-        commit=commit.oid,
-        verdict=verdict,
-        why=why,
-        exit_code=run.exit_code,
-        receipt_path=receipt_path(change.tag),
-        receipt_sha256=attested.receipt_sha256,
-        output_tail=_tail(run),
-    )
-    pack = join_packs(algorithm, payload.pack, make_pack(algorithm, [commit, tag, *entry]))
-    return SealedLanding(request.id, entry[-1].oid, receipt, attestation, outcome, pack)
+    for number, (run, _) in enumerate(result.earlier, start=1):
+        files |= dict(zip(output_names(number), (run.stdout, run.stderr), strict=True))
+    landing = landing.model_copy(update={"tag_object": tag.oid, "receipt_sha256": sha256(receipt)})
+    return seal_entry(algorithm, key, landing, files, when, [commit, tag])
 
 
 def _landing(
     approved: ApprovedChange,
-    run: Run,
-    verdict: Verdict,
+    result: Result,
     commit: str,
     previous_evidence: str | None,
     ledger: bytes | None,
     when: datetime,
-) -> Landing:
-    request, change = approved.request, approved.request.change
-    row = None if run.exit_code is None else row_for(ledger, change, verdict, when)
-    return Landing(
-        format=1,
-        request_id=request.id,
-        tag=change.tag,
-        base=change.base,
-        commit=commit,
-        tree=run.tree,
-        diff_sha=sha256(approved.payload.diff),
-        repairs=change.repairs,
-        files=approved.payload.contents.files,
-        spec=change.spec,
-        launcher=change.launcher,
-        review=change.review,
-        bundle_sha256=sha256(change.bundle.encode()),
-        proposer=request.proposer,
-        proposed_at=request.created_at,
-        approval=Approval(by=approved.approval.by, at=approved.approval.at, tree=change.tree),
-        run=RunFacts(
-            command=[*map(_without_folders, change.command[:-1]), change.command[-1]],
-            attempts=request.attempts,
-            exit_code=run.exit_code,
-            not_started=run.not_started,
-            limit_passed=run.limit_passed,
-            seconds=round(run.seconds, 3),
-            stdout_sha256=sha256(run.stdout),
-            stderr_sha256=sha256(run.stderr),
-            sandbox=dict(run.sandbox),
-            limits=dict(run.limits),
-        ),
-        verdict=verdict,
-        landed_at=when,
-        gate_row=dict(row) if row else None,
-        previous_evidence=previous_evidence,
-    )
+) -> LandingV2:
+    request, change, verdict = approved.request, approved.request.change, result.judgement.verdict
+    row = None
+    if change.gate and result.run.exit_code is not None:
+        row = row_for(ledger, change.gate, change.spec.path, change.tag, verdict, when)
+    interrupted = request.attempts - len(result.earlier) - 1
+    facts = {
+        **change.model_dump(include={"tag", "branch", "base", "repairs", "spec", "launcher", "review"}),
+        **approved.payload.contents.model_dump(include={"files"}),
+        "format": 2,
+        "request_id": request.id,
+        "commit": commit,
+        "tree": result.run.tree,
+        "diff_sha": sha256(approved.payload.diff),
+        "bundle_sha256": sha256(change.bundle.encode()),
+        "proposer": request.proposer,
+        "proposed_at": request.created_at,
+        "earlier_approvals": [],
+        "approval": {"by": approved.approval.by, "at": approved.approval.at, "tree": change.tree},
+        "earlier_runs": [
+            _about(run, change.command, interrupted + number) | {"cause": cause}
+            for number, (run, cause) in enumerate(result.earlier, start=1)
+        ],
+        "run": _about(result.run, change.command, request.attempts),
+        "verdict": verdict,
+        "landed_at": when,
+        "gate_row": row,
+        "previous_evidence": previous_evidence,
+        "tag_object": _NOT_YET,
+        "receipt_sha256": _NOT_YET,
+    }
+    return LandingV2.model_validate(facts)
 
 
-def _chain_entry(algorithm: str, landing: Landing, files: dict[str, bytes]) -> list[GitObject]:
-    """The blobs, their tree, and last the commit."""
-    blobs = {name: make_object(algorithm, "blob", content) for name, content in files.items()}
-    tree = make_tree(algorithm, {name: Entry(FILE, blob.oid) for name, blob in blobs.items()})
-    message = chain.entry_message(landing.tag)
-    commit = make_commit(algorithm, tree.oid, chain.entry_parents(landing), message, landing.landed_at)
-    return [*blobs.values(), tree, commit]
-
-
-def _without_folders(text: str) -> str:
-    """Receipts are public, and an absolute path tells of the operator's machine."""
-    return re.sub(r"(?<![\w.])/(?:[^/\s]+/)+", ".../", text)
-
-
-def _tail(run: Run) -> str:
-    streams = [stream for stream in (run.stdout, run.stderr) if stream]
-    return "".join(stream[-TAIL_BYTES // len(streams) :].decode(errors="replace") for stream in streams)
+def _about(run: Run, command: list[str], attempts: int) -> dict[str, Any]:
+    return {
+        "command": command,
+        "attempts": attempts,
+        "exit_code": run.exit_code,
+        "not_started": run.not_started,
+        "limit_passed": run.limit_passed,
+        "seconds": round(run.seconds, 3),
+        "stdout_sha256": sha256(run.stdout),
+        "stderr_sha256": sha256(run.stderr),
+        "sandbox": dict(run.sandbox),
+        "limits": dict(run.limits),
+    }

@@ -1,21 +1,18 @@
 """Bringing a landed change onto the current branch, as one new commit."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import NamedTuple
 
+from control_plane.clock import now
 from control_plane.errors import GateError, SandboxFault
 from control_plane.git.checkout import Checkout
-from control_plane.git.merge import merge_trees, with_files
-from control_plane.git.objects import FILE, Entry, GitObject, make_commit, make_object, make_pack
+from control_plane.git.merge import merge_trees
+from control_plane.git.objects import make_commit, make_pack
 from control_plane.git.repository import Repository
 from control_plane.git.store import ObjectStore
-from control_plane.model import now
-from control_plane.record.chain import commit_message, walk_chain
-from control_plane.record.files import Reader, Record, files_to_write
-from control_plane.record.format1 import Landing
-from control_plane.record.paths import receipt_path
-from control_plane.recording.sync import restore_files
+from control_plane.record.attestation import Landing
+from control_plane.record.format1 import commit_message
 from control_plane.runs.runner import Result
 from control_plane.state.audit import write_audit
 from control_plane.state.database import Database
@@ -40,7 +37,7 @@ def adopt(
     say: Callable[[str], None],
 ) -> Adoption:
     """`landing` has been verified."""
-    head, checkout = repository.head(), Checkout(repository)
+    head, checkout = repository.require_tip(None), Checkout(repository)
     head_tree, trailer = repository.store.tree_of(head), f"Uni-Landing: {landing.tag}"
     if adopted := repository.git.line("rev-list", "-1", f"--grep=^{trailer}$", head, f"^{landing.base}"):
         raise GateError(f"{landing.tag} was already adopted, in {adopted[:12]}.", "There is nothing to do.")
@@ -58,35 +55,24 @@ def adopt(
             message += f"Uni-Forced: the launcher's verdict on the merged tree was {verdict}\n"
 
         stack.enter_context(locked(repository.common_dir))
-        if repository.head() != head:
+        if repository.require_tip(None) != head:
             raise GateError("HEAD moved meanwhile, so nothing was changed.", "Run adopt again.")
         checkout.require_clear_way(store, head_tree, merged)
-        records = _uncommitted_records(repository, head_tree)
-        files_to_write(repository.files.read, records)  # Fails now what would fail after the commit.
-        # Rows go into each version of a file apart, so that the operator's edits stay where they are.
-        committed = _blobs(repository, lambda path: store.file_at(merged, path), records)
-        staged = _blobs(repository, checkout.staged_reader(), records)
-        store.git.run("unpack-objects", "-q", stdin=make_pack(store.algorithm, committed.values()))
-        tree = with_files(store, merged, _entries(committed))
-        commit = make_commit(store.algorithm, tree, [head], message, now())
+        commit = make_commit(store.algorithm, merged, [head], message, now())
         adoption = Adoption(landing.tag, commit.oid, verdict, forced)
         with database.transaction() as transaction:
             write_audit(
                 transaction, "adopting", LOCAL_USER, request_id=landing.request_id, **adoption._asdict()
             )
-        new_objects = store.git.run(
-            "rev-list", "--objects", "--no-object-names", merged, tree, "--not", head_tree
-        )
+        new_objects = store.git.run("rev-list", "--objects", "--no-object-names", merged, "--not", head_tree)
         repository.add_objects(store.git.run("pack-objects", "-q", "--stdout", stdin=new_objects))
-        repository.add_objects(make_pack(store.algorithm, [commit, *staged.values()]))
+        repository.add_objects(make_pack(store.algorithm, [commit]))
         checkout.switch(head_tree, merged)
         try:
             repository.move_refs({"HEAD": (head, commit.oid)}, f"uni-gate adopt {landing.tag}")
         except GateError:
             checkout.switch(merged, head_tree)
             raise
-        restore_files(repository, records)
-        checkout.stage(_entries(staged))
     return adoption
 
 
@@ -113,22 +99,3 @@ def _retest(
             "Have the change proposed again on HEAD, or pass --force, which goes on the record.",
         )
     return verdict
-
-
-def _uncommitted_records(repository: Repository, tree: str) -> list[Record]:
-    """Landings whose receipt `tree` lacks, oldest first."""
-    entries = [
-        entry
-        for entry in walk_chain(repository)
-        if not repository.store.entry_at(tree, receipt_path(entry.tag))
-    ]
-    return [entry.record() for entry in reversed(entries)]
-
-
-def _blobs(repository: Repository, read: Reader, records: Sequence[Record]) -> dict[str, GitObject]:
-    files = files_to_write(read, records)
-    return {path: make_object(repository.algorithm, "blob", content) for path, content in files.items()}
-
-
-def _entries(blobs: Mapping[str, GitObject]) -> dict[str, Entry]:
-    return {path: Entry(FILE, blob.oid) for path, blob in blobs.items()}

@@ -1,22 +1,25 @@
 """The published evidence bundles and their index."""
 
-import hashlib
 import json
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from typing import get_args
 
 from control_plane.errors import GateError
-from control_plane.git.objects import FOLDER, Entry, make_tree
+from control_plane.git.objects import FOLDER, Entry
 from control_plane.git.store import ObjectStore
 from control_plane.publishing.folder import PublicFolder
-from control_plane.text import decode, quote_path
+from control_plane.record.attestation import Landing
+from control_plane.record.format1 import Verdict
+from control_plane.record.paths import poses_as_ours
+from control_plane.record.verifier import VerifiedEntry
+from control_plane.text import quote_path, sha256
 from schemas.public_folder import BUNDLE_FOLDERS, MAX_BUNDLE_BYTES, SHARDS, Bundle, is_bundle_path, shard_path
 
 log = logging.getLogger(__name__)
-_ABSENT = Entry("000000", "")
 
 
 class Bundles:
@@ -25,23 +28,22 @@ class Bundles:
     def __init__(self, store: ObjectStore, folder: PublicFolder) -> None:
         self._store = store
         self._folder = folder
-        self._empty_tree = make_tree(store.algorithm, {}).oid
+        self._empty_tree = store.empty_tree
         self._trees = dict.fromkeys(BUNDLE_FOLDERS, self._empty_tree)
-        self._own: set[str] = set()
         self._published: dict[str, Bundle] = {}
         self._shards: defaultdict[str, list[Bundle]] = defaultdict(list)
         self._stale_shards: set[str] = set()
         self._failed: dict[str, Callable[[], bytes | None]] = {}
-        self.last_landing = 0
+        self.last_entry = 0
+        self.verdicts = dict.fromkeys(get_args(Verdict), 0)
 
-    def add_own(self, rows: Iterator[tuple[int, str, bytes]]) -> None:
+    def add_own(self, entries: Iterator[tuple[int, VerifiedEntry]]) -> None:
         """The gate's own files hold their paths for good: no commit can replace or withdraw one."""
-        newest = self.last_landing
-        for number, path, content in rows:
-            self._own.add(path)
-            self._publish(path, partial(bytes, content))
-            newest = number
-        self.last_landing = newest
+        for self.last_entry, entry in entries:
+            for path, content in entry.public_files().items():
+                self._publish(path, partial(bytes, content))
+            if isinstance(entry.facts, Landing):
+                self.verdicts[entry.facts.verdict] += 1
 
     def follow(self, commit: str | None) -> None:
         """Publish and withdraw what differs between the last commit followed and this one."""
@@ -50,13 +52,16 @@ class Bundles:
             after = entry.oid if entry and entry.mode == FOLDER else self._empty_tree
             if after == before:
                 continue
-            changes = self._changes(folder, before, after)
-            changes = {path: new for path, new in changes.items() if path not in self._own}
-            for path in changes:
-                self._unlist(path, delete=not changes[path].is_regular_file)
-            for path, new in changes.items():
-                if new.is_regular_file:
-                    self._publish(path, partial(self._read_blob, new.oid))
+            blobs = {
+                path: new.oid if new and new.is_regular_file else None
+                for path, new in self._changes(folder, before, after).items()
+                if not poses_as_ours(path)
+            }
+            for path, oid in blobs.items():
+                self._unlist(path, delete=oid is None)
+            for path, oid in blobs.items():
+                if oid:
+                    self._publish(path, partial(self._read_blob, oid))
             self._trees[folder] = after
 
     def sweep(self) -> None:
@@ -76,25 +81,18 @@ class Bundles:
                 self._folder.remove(shard)
             self._stale_shards.remove(shard)
 
-    def _changes(self, folder: str, before: str, after: str) -> dict[str, Entry]:
+    def _changes(self, folder: str, before: str, after: str) -> dict[str, Entry | None]:
         """Each path that differs between two trees of `folder`, with what is there now."""
-        changes = {}
-        # A new process, since the one that stays running can still see packs that were deleted.
-        if self._store.git.attempt("cat-file", "-e", before).status:
+        changes: dict[str, Entry | None] = {}
+        if not self._store.has_on_disk(before):
             # History was rewritten and pruned, so all that we published is in doubt.
             known = (*self._published, *self._failed)
-            changes = {path: _ABSENT for path in known if path.startswith(f"{folder}/")}
+            changes = {path: None for path in known if path.startswith(f"{folder}/")}
             before = self._empty_tree
-        output = self._store.git.run("diff-tree", "-r", "-z", "--no-renames", before, after)
-        fields = decode(output).split("\0")
-        for summary, name in zip(fields[0::2], fields[1::2], strict=False):
-            _, mode, _, oid, _ = summary.split(" ")
-            changes[f"{folder}/{name}"] = Entry(mode, oid)
-        return changes
+        return changes | {f"{folder}/{name}": new for name, new in self._store.changes(before, after).items()}
 
     def _read_blob(self, oid: str) -> bytes | None:
-        header = self._store.git.header(oid)
-        return None if header and header[2] > MAX_BUNDLE_BYTES else self._store.read(oid)
+        return None if self._store.size_of(oid) > MAX_BUNDLE_BYTES else self._store.read(oid)
 
     def _publish(self, path: str, load: Callable[[], bytes | None], quiet: bool = False) -> None:
         self._unlist(path)
@@ -114,16 +112,14 @@ class Bundles:
             self._unlist(path, delete=True)
             self._failed[path] = load
             return
-        bundle = self._published[path] = Bundle(path, hashlib.sha256(content).hexdigest(), len(content))
+        bundle = self._published[path] = Bundle(path, sha256(content), len(content))
         self._shards[shard_path(bundle.sha256)].append(bundle)
         self._stale_shards.add(shard_path(bundle.sha256))
 
     def _write(self, path: str, content: bytes) -> None:
         try:
             self._folder.write(path, content)
-        except IsADirectoryError:
-            for inner in [inner for inner in self._published if inner.startswith(f"{path}/")]:
-                self._unlist(inner)
+        except IsADirectoryError:  # Left by a server that published what has since been withdrawn.
             self._folder.sweep(path, keep=())
             (self._folder.root / path).rmdir()
             self._folder.write(path, content)

@@ -1,16 +1,14 @@
 """The public manifest: the hashes of the published files at the newest `public-*` tag."""
 
-import hashlib
 from pathlib import Path
 
 from control_plane.git.objects import FOLDER
 from control_plane.git.repository import Repository
-from control_plane.git.store import ObjectStore
-from control_plane.text import quote_path, visible
+from control_plane.record.paths import GATE_LOG
+from control_plane.text import quote_path, sha256, visible
 from schemas.public_folder import Finding
 from schemas.replies import timestamp
 
-_GATE_LOG = "docs/gates/PUBLIC_GATE_LOG.md"
 _REPRODUCIBILITY_BUNDLE = "docs/PUBLIC_REPRODUCIBILITY_BUNDLE.md"
 
 
@@ -20,33 +18,23 @@ def tag_storage(repository: Repository) -> list[Path]:
 
 
 def newest_public_tag(repository: Repository) -> tuple[str, str] | None:
-    """Its name and id. Of two tags from the same second, the higher version is the newer."""
-    row = repository.git.line(
-        "for-each-ref",
-        "--count=1",
-        "--sort=-version:refname",
-        "--sort=-creatordate",
-        "--format=%(refname:strip=2) %(objectname)",
-        "refs/tags/public-*",
-    )
-    name, _, oid = row.partition(" ")
-    return (visible(name), oid) if row else None
+    newest = repository.newest_tag("public-*")
+    return newest and (visible(newest[0]), newest[1])
 
 
-def build_manifest(store: ObjectStore, tag: tuple[str, str] | None) -> Finding:
+def build_manifest(repository: Repository, tag: tuple[str, str] | None) -> Finding:
     if tag is None:
         return {"reason": "The repository has no public-* tag, so there is no release to describe."}
     name, oid = tag
-    header = store.git.header(f"{oid}^{{tree}}")
-    if header is None:
+    store, tree = repository.store, repository.resolve(f"{oid}^{{tree}}")
+    if tree is None:
         return {"reason": f"The tag {name} does not point at a commit."}
-    tree = header[0]
 
     def describe(path: str) -> dict[str, str]:
         entry = store.entry_at(tree, path)
         if not (entry and entry.is_regular_file):
             return {"path": path}
-        return {"path": quote_path(path), "sha256": hashlib.sha256(store.read(entry.oid)).hexdigest()}
+        return {"path": quote_path(path), "sha256": sha256(store.read(entry.oid))}
 
     def describe_all(folder: str, suffix: str) -> list[dict[str, str]]:
         entry = store.entry_at(tree, folder)
@@ -54,9 +42,9 @@ def build_manifest(store: ObjectStore, tag: tuple[str, str] | None) -> Finding:
         files = (describe(f"{folder}/{name}") for name in names if name.endswith(suffix))
         return [file for file in files if "sha256" in file]
 
-    gate_log, reproducibility = describe(_GATE_LOG), describe(_REPRODUCIBILITY_BUNDLE)
+    gate_log, reproducibility = describe(GATE_LOG), describe(_REPRODUCIBILITY_BUNDLE)
     if "sha256" not in gate_log:
-        return {"reason": f"The tag {name} has no {_GATE_LOG}, whose hash a manifest must give."}
+        return {"reason": f"The tag {name} has no {GATE_LOG}, whose hash a manifest must give."}
     bundle = {
         "schemas": describe_all("production/schemas", ".json"),
         "personas": describe_all("docs/lab_team", ".md"),

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from control_plane.config.status import Component, StatusConfig
 from control_plane.errors import GateError
-from control_plane.git.repository import Repository
+from control_plane.git.repository import Branch, Repository
 from control_plane.publishing import allowlists, sources
 from control_plane.publishing.sources import SourceFault
 from schemas.public_folder import Finding
@@ -22,9 +22,9 @@ SELF_AUDIT_HELP = (
 )
 
 
-def find_scenes(repository: Repository) -> Finding:
+def find_scenes(repository: Repository, branch: Branch) -> Finding:
     try:
-        data = repository.files.read(TEMPLATES, sources.MAX_SOURCE_BYTES)
+        data = repository.read_file(branch, TEMPLATES, sources.MAX_SOURCE_BYTES)
         if data is None:
             return {"reason": f"The repository has no {TEMPLATES}."}
         return {"result": {"scenes": allowlists.scene_names(sources.parse_json(data))}}

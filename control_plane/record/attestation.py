@@ -1,14 +1,25 @@
-"""A landing as an in-toto Statement with the standard test-result predicate."""
+"""An entry's facts as an in-toto Statement. A landing has the standard test-result predicate."""
 
 import json
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter
 
 from control_plane.errors import GateError
-from control_plane.record.format1 import AttestedLanding
+from control_plane.record.format1 import LandingV1
+from control_plane.record.format2 import Gap, LandingV2
 from control_plane.record.signing import payload_of
 from control_plane.text import canonical_json, one_line
 
-EXTENSION = "uniLanding"
+Landing = LandingV1 | LandingV2
+Facts = Landing | Gap
+"""What one entry of the chain says."""
+
+_LANDING, _GAP = "uniLanding", "uniGap"
+READERS: dict[str, TypeAdapter[Any]] = {
+    _LANDING: TypeAdapter(Annotated[Landing, Field(discriminator="format")]),
+    _GAP: TypeAdapter(Gap),
+}
 _RESULTS = {
     "PASS": ("PASSED", "passedTests"),
     "PARTIAL": ("WARNED", "warnedTests"),
@@ -16,37 +27,46 @@ _RESULTS = {
 }
 
 
-def statement_of(landing: AttestedLanding) -> dict[str, Any]:
-    result, tests = _RESULTS[landing.verdict]
+def _statement(facts: Facts, as_signed: object) -> dict[str, Any]:
+    """The standard fields that follow from `facts`, around their signed form."""
+    if isinstance(facts, Gap):
+        digest, kind = {"sha256": facts.receipt_sha256}, "https://uni-lab/attestation/gap/v1"
+        predicate = {_GAP: as_signed}
+    else:
+        digest = {"gitCommit": facts.commit, "gitTree": facts.tree}
+        kind, (result, tests) = "https://in-toto.io/attestation/test-result/v0.1", _RESULTS[facts.verdict]
+        papers = [
+            {"name": each.path, "digest": {"sha256": each.sha256}} for each in (facts.spec, facts.launcher)
+        ]
+        predicate = {
+            "result": result,
+            "configuration": papers,
+            tests: [facts.launcher.path],
+            _LANDING: as_signed,
+        }
     return {
         "_type": "https://in-toto.io/Statement/v1",
-        "subject": [{"name": landing.tag, "digest": {"gitCommit": landing.commit, "gitTree": landing.tree}}],
-        "predicateType": "https://in-toto.io/attestation/test-result/v0.1",
-        "predicate": {
-            "result": result,
-            "configuration": [
-                {"name": document.path, "digest": {"sha256": document.sha256}}
-                for document in (landing.spec, landing.launcher)
-            ],
-            tests: [landing.launcher.path],
-            EXTENSION: landing.model_dump(mode="json"),
-        },
+        "subject": [{"name": facts.name, "digest": digest}],
+        "predicateType": kind,
+        "predicate": predicate,
     }
 
 
-def payload_for(landing: AttestedLanding) -> bytes:
-    return canonical_json(statement_of(landing)).encode()
+def payload_for(facts: Facts) -> bytes:
+    return canonical_json(_statement(facts, facts.model_dump(mode="json"))).encode()
 
 
-def landing_in(attestation: bytes) -> AttestedLanding:
-    """What an attestation says. This does not check who signed it."""
+def claimed_facts(attestation: bytes) -> Facts:
+    """What an attestation says, read by the rules of its own format. Anyone may have signed it."""
     fix = "If a newer uni-gate wrote it, upgrade. Otherwise do not trust it."
     try:
         statement = json.loads(payload_of(attestation))
-        landing = AttestedLanding.model_validate(statement["predicate"][EXTENSION])
+        (kind,) = READERS.keys() & statement["predicate"]
+        as_signed = statement["predicate"][kind]
+        facts: Facts = READERS[kind].validate_json(json.dumps(as_signed), strict=True)
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         problem = one_line(" ".join(str(error).split())[:200])
-        raise GateError(f"The statement is not a landing of format 1: {problem}", fix) from error
-    if statement != statement_of(landing):
-        raise GateError("The statement's standard fields disagree with its landing.", fix)
-    return landing
+        raise GateError(f"The statement is in no format that this release knows: {problem}", fix) from error
+    if statement != _statement(facts, as_signed):
+        raise GateError("The statement's standard fields disagree with its own facts.", fix)
+    return facts

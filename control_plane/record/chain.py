@@ -1,41 +1,47 @@
-"""The evidence ref: one commit per landing, on top of the one before and of the landed commit."""
+"""The evidence ref: one commit per entry, on top of the entry before and of the commit that it is about."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 
 from control_plane.errors import GateError
-from control_plane.git.objects import GitObject, header_values, make_tag, message_of
+from control_plane.git.objects import (
+    FILE,
+    Entry,
+    GitObject,
+    header_values,
+    make_commit,
+    make_object,
+    make_tag,
+    make_tree,
+    message_of,
+)
 from control_plane.git.repository import Repository
 from control_plane.git.store import ObjectStore
-from control_plane.record.attestation import landing_in
-from control_plane.record.files import Record
-from control_plane.record.format1 import Landing
+from control_plane.record.attestation import Facts, Landing
+from control_plane.record.format1 import tag_message
+from control_plane.record.format2 import GAP_PREFIX
 from control_plane.record.paths import EVIDENCE_REF
-from control_plane.text import one_line, quote_path
+from control_plane.text import one_line
 
-PATCH, BUNDLE, REVIEW, STDOUT, STDERR = "change.patch", "bundle.json", "review.md", "stdout", "stderr"
-RECEIPT, ATTESTATION = "receipt.md", "attestation.intoto.json"
-ENTRY_FILES = {PATCH, BUNDLE, REVIEW, STDOUT, STDERR, RECEIPT, ATTESTATION}
 FETCH_HINT = f"Git does not clone the evidence ref: run `git fetch origin {EVIDENCE_REF}:{EVIDENCE_REF}`."
 _SUBJECT = "Evidence for "
 
 
-def commit_message(spec_path: str, review_path: str) -> str:
-    return f"UNI-authored: {quote_path(spec_path)}\n\nLabTeamReview: {quote_path(review_path)}\n"
-
-
-def entry_message(tag: str) -> str:
-    return f"{_SUBJECT}{tag}\n"
-
-
-def entry_parents(landing: Landing) -> list[str]:
-    return [parent for parent in (landing.previous_evidence, landing.commit) if parent]
-
-
 def tag_object(algorithm: str, landing: Landing) -> GitObject:
     """Follows from the landing alone, so that `sync` can make a pruned tag again, byte for byte."""
-    message = f"UNI-authored, with the verdict {landing.verdict}\n\nDiff-SHA256: {landing.diff_sha}\n"
+    message = tag_message(landing.verdict, landing.diff_sha)
     return make_tag(algorithm, landing.tag, landing.commit, message, landing.landed_at)
+
+
+def entry_objects(
+    algorithm: str, facts: Facts, files: Mapping[str, bytes], when: datetime
+) -> list[GitObject]:
+    """The blobs, their tree, and last the commit."""
+    blobs = {name: make_object(algorithm, "blob", content) for name, content in files.items()}
+    tree = make_tree(algorithm, {name: Entry(FILE, blob.oid) for name, blob in blobs.items()})
+    commit = make_commit(algorithm, tree.oid, facts.entry_parents(), f"{_SUBJECT}{facts.name}\n", when)
+    return [*blobs.values(), tree, commit]
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,18 @@ class ChainEntry:
     commit: str
     tree: str
     parents: list[str]
-    tag: str
+    name: str
+
+    @classmethod
+    def at(cls, store: ObjectStore, commit: str) -> "ChainEntry":
+        data = store.read(commit)
+        name = one_line(message_of(data).partition("\n")[0].removeprefix(_SUBJECT))
+        return cls(store, commit, header_values(data, "tree")[0], header_values(data, "parent"), name)
+
+    @property
+    def previous(self) -> str | None:
+        own_parents = 0 if self.name.startswith(f"{GAP_PREFIX}/") else 1
+        return self.parents[0] if len(self.parents) > own_parents else None
 
     def file(self, name: str) -> bytes:
         content = self.store.file_at(self.tree, name)
@@ -56,26 +73,19 @@ class ChainEntry:
             )
         return content
 
-    def record(self) -> Record:
-        attestation = self.file(ATTESTATION)
-        return Record(landing_in(attestation), self.file(RECEIPT), attestation)
-
 
 def walk_chain(repository: Repository) -> Iterator[ChainEntry]:
     """The newest first."""
     commit = repository.resolve(EVIDENCE_REF) and repository.resolve(f"{EVIDENCE_REF}^{{commit}}")
     while commit:
-        data = repository.store.read(commit)
-        parents = header_values(data, "parent")
-        tag = one_line(message_of(data).partition("\n")[0].removeprefix(_SUBJECT))
-        yield ChainEntry(repository.store, commit, header_values(data, "tree")[0], parents, tag)
-        commit = parents[0] if len(parents) > 1 else None
+        yield (entry := ChainEntry.at(repository.store, commit))
+        commit = entry.previous
 
 
-def find_entry(repository: Repository, tag: str) -> ChainEntry:
-    entry = next((entry for entry in walk_chain(repository) if entry.tag == tag), None)
+def find_entry(repository: Repository, name: str) -> ChainEntry:
+    entry = next((entry for entry in walk_chain(repository) if entry.name == name), None)
     if entry is None:
         raise GateError(
-            f"{EVIDENCE_REF} holds no landing tagged {one_line(tag)}.", f"Check the tag's name. {FETCH_HINT}"
+            f"{EVIDENCE_REF} holds no landing tagged {one_line(name)}.", f"Check the tag's name. {FETCH_HINT}"
         )
     return entry

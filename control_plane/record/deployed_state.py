@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from control_plane.errors import GateError
-from control_plane.record.format1 import Landing
+from control_plane.record.attestation import Landing
 from control_plane.record.paths import DEPLOYED_STATE
 from control_plane.record.shared_file import line_ending, require_utf8
 from control_plane.text import code_span, encode, quote_path

@@ -1,43 +1,48 @@
-"""The files that landings add to a tree. A landing, `sync` and `adopt` all ask here."""
+"""The files that verified entries add to a checkout or a tree."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
+from control_plane.git.store import ObjectStore
 from control_plane.git.worktree import NotARegularFile
 from control_plane.record import deployed_state, gate_log, ledger
-from control_plane.record.format1 import AttestedLanding
-from control_plane.record.paths import (
-    DEPLOYED_STATE,
-    GATE_LOG,
-    LEDGER,
-    attestation_path_beside,
-    receipt_path,
-)
+from control_plane.record.attestation import Landing
+from control_plane.record.paths import DEPLOYED_STATE, GATE_LOG, LEDGER
+from control_plane.record.verifier import VerifiedEntry
 from control_plane.text import same_but_for_line_endings
 
 Reader = Callable[[str], bytes | None]
 
 
-class Record(NamedTuple):
-    landing: AttestedLanding
-    receipt: bytes
-    attestation: bytes
-
-    def own_files(self) -> dict[str, bytes]:
-        path = receipt_path(self.landing.tag)
-        return {attestation_path_beside(path): self.attestation, path: self.receipt}
+def tracks_record(store: ObjectStore, commit: str | None) -> bool:
+    return commit is not None and any(
+        store.entry_at(store.tree_of(commit), path) for path in (DEPLOYED_STATE, LEDGER)
+    )
 
 
-def files_to_write(read: Reader, records: Sequence[Record]) -> dict[str, bytes]:
-    """Each file that is not yet as `records` (oldest first) require, with its new content."""
-    landings = [record.landing for record in records]
-    wanted = {path: content for record in records for path, content in record.own_files().items()}
+def landings_in(entries: Sequence[VerifiedEntry]) -> list[Landing]:
+    return [entry.facts for entry in entries if isinstance(entry.facts, Landing)]
+
+
+def whole_ledger(kept: bytes | None, gate_moves: Sequence[VerifiedEntry]) -> bytes | None:
+    """The ledger as people keep it, with the row of each entry that moved a gate."""
+    rows = [landing.gate_row for landing in landings_in(gate_moves) if landing.gate_row]
+    return ledger.with_rows(kept, rows) if rows else kept
+
+
+def files_to_write(
+    read: Reader, entries: Sequence[VerifiedEntry], gate_moves: Sequence[VerifiedEntry]
+) -> dict[str, bytes]:
+    """Each file that is not yet as `entries` require, with its new content. Both lists are oldest first.
+
+    The ledger always gets all of `gate_moves`, since a row that is missing changes what the others mean.
+    """
+    wanted = {path: content for entry in entries for path, content in entry.public_files().items()}
     found = {path: read(path) for path in [*wanted, DEPLOYED_STATE]}
-    if landings:
+    if landings := landings_in(entries):
         wanted[DEPLOYED_STATE] = deployed_state.with_rows(found[DEPLOYED_STATE], landings)
-    if rows := [landing.gate_row for landing in landings if landing.gate_row]:
+    if gate_moves:
         found[LEDGER] = read(LEDGER)
-        wanted[LEDGER] = ledger.with_rows(found[LEDGER], rows)
+        wanted[LEDGER] = whole_ledger(found[LEDGER], gate_moves) or b""
         try:
             found[GATE_LOG] = read(GATE_LOG)
         except NotARegularFile:

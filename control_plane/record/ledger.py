@@ -7,10 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from control_plane.model import CheckedChange, Verdict
+from control_plane.record.format1 import Verdict
 from control_plane.record.paths import LEDGER, receipt_path
 from control_plane.record.shared_file import line_ending, require_utf8
 
+MAX_BYTES = 64 << 20
 Row = Mapping[str, Any]
 
 
@@ -47,16 +48,18 @@ def last_verdict(ledger: bytes | None, gate: str) -> str | None:
     return rows[-1]["verdict"].strip().upper() if rows else None
 
 
-def row_for(ledger: bytes | None, change: CheckedChange, verdict: Verdict, when: datetime) -> Row | None:
+def row_for(
+    ledger: bytes | None, gate: Mapping[str, str], spec_path: str, tag: str, verdict: Verdict, when: datetime
+) -> Row | None:
     """The row that a launcher's verdict earns, if it moves the spec's gate."""
-    if change.gate is None or last_verdict(ledger, change.gate["name"]) == verdict:
+    if last_verdict(ledger, gate["name"]) == verdict:
         return None
     return {
         "schema_version": 1,
-        **change.gate,
+        **gate,
         "verdict": verdict,
-        "receipt_path": receipt_path(change.tag),
-        "pre_registration_path": change.spec.path,
+        "receipt_path": receipt_path(tag),
+        "pre_registration_path": spec_path,
         "evidence_class": "A",
         "last_updated": f"{when:%Y-%m-%d}",
     }

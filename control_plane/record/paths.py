@@ -1,9 +1,13 @@
 """Where the record lives in a repository."""
 
+# The public folder mirrors these two, and its server may import only `schemas`.
+from schemas.public_folder import LEDGER as LEDGER
+from schemas.public_folder import RECEIPTS as RECEIPTS
+
 EVIDENCE_REF = "refs/uni/evidence"
-RECEIPTS = "production/docs/receipts"
+TAG_PREFIX = "uni-authored"
+RECEIPT_PREFIX = "uni_authored_"
 DEPLOYED_STATE = "production/docs/DEPLOYED_STATE.md"
-LEDGER = "evidence/gates.ndjson"
 GATE_LOG = "docs/gates/PUBLIC_GATE_LOG.md"
 
 
@@ -11,9 +15,14 @@ def tag_ref(tag: str) -> str:
     return f"refs/tags/{tag}"
 
 
-def receipt_path(tag: str) -> str:
-    return f"{RECEIPTS}/uni_authored_{tag.replace('/', '_')}.md"
+def receipt_path(name: str) -> str:
+    return f"{RECEIPTS}/{RECEIPT_PREFIX}{name.replace('/', '_')}.md"
 
 
-def attestation_path_beside(receipt: str) -> str:
-    return f"{receipt.removesuffix('.md')}.intoto.json"
+def attestation_path(name: str) -> str:
+    return f"{receipt_path(name).removesuffix('.md')}.intoto.json"
+
+
+def poses_as_ours(path: str) -> bool:
+    """Whether a reader would take a file for the gate's own, which comes only from a verified entry."""
+    return f"/{RECEIPT_PREFIX}" in path.lower()

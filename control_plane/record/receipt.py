@@ -1,33 +1,44 @@
 """The receipt: a landing, for people. It is public, so it holds no source and no launcher output."""
 
 import shlex
+from collections.abc import Sequence
 
-from control_plane.model import Document
-from control_plane.record.format1 import Landing
+from control_plane.record.format1 import Document, Review, receipt_head
+from control_plane.record.format2 import EarlierRun, LandingV2, LostEntry
 from control_plane.text import code_span, encode, quote_path
 
+_SET_ASIDE = {
+    "killed": "it may have been ended from outside",
+    "overlay": "it ran on an overlay, so it was confirmed on a plain tree",
+}
 
-def receipt_fields(landing: Landing) -> dict[str, str]:
-    exit_code = landing.run.exit_code
-    return {
-        "verdict": landing.verdict,
-        "evidence_class": "A",
-        "tag": landing.tag,
-        "base": landing.base,
-        "commit": landing.commit,
-        "tree": landing.tree,
-        "diff_sha": landing.diff_sha,
-        "exit_code": "null" if exit_code is None else str(exit_code),
-        "format": str(landing.format),
+
+def review_cautions(review: Review) -> list[str]:
+    """What the approver and the receipt are told about a review."""
+    cautions = {
+        "The review is uncommitted; its bytes are kept with the request.": not review.committed,
+        "The review does not name this diff.": not review.names_diff,
+        f"An earlier landing, {review.used_by}, used the same review.": review.used_by is not None,
     }
+    return [caution for caution, holds in cautions.items() if holds]
 
 
-def render_receipt(landing: Landing, why: str) -> bytes:
+def render_gap(name: str, lost: Sequence[LostEntry]) -> bytes:
     lines = [
-        "---",
-        *(f"{key}: {value}" for key, value in receipt_fields(landing).items()),
-        "---",
+        f"# A gap in the record: {name}",
         "",
+        "The evidence of these landings was lost, and the gate's operator chose to go on without it.",
+        "",
+        "| Landing | Verdict |",
+        "|---|---|",
+        *(f"| {code_span(entry.name)} | {entry.verdict or 'unknown'} |" for entry in lost),
+    ]
+    return encode("\n".join(lines) + "\n")
+
+
+def render_receipt(landing: LandingV2, why: str) -> bytes:
+    lines = [
+        receipt_head(landing, landing.format),
         f"# {landing.verdict}: {landing.tag}",
         "",
         f"Why: {code_span(why) if landing.run.not_started else why}.",
@@ -66,28 +77,40 @@ def _document(document: Document) -> str:
     return f"{code_span(quote_path(document.path))}, SHA-256 {document.sha256}"
 
 
-def _request_rows(landing: Landing) -> dict[str, str]:
+def _request_rows(landing: LandingV2) -> dict[str, str]:
     review, approval = landing.review, landing.approval
     return {
         "Id": landing.request_id,
+        "Branch": code_span(landing.branch) if landing.branch else "none, since HEAD was detached",
         "Proposer": f"{code_span(landing.proposer)} at {landing.proposed_at:%Y-%m-%dT%H:%M:%SZ}",
         "Approver": f"{code_span(approval.by)} at {approval.at:%Y-%m-%dT%H:%M:%SZ}",
         "Spec": _document(landing.spec),
         "Launcher": _document(landing.launcher),
         "Review": _document(review),
-        "Review's verdict": " ".join([f"{review.verdict}.", *review.cautions()]),
+        "Review's verdict": " ".join([f"{review.verdict}.", *review_cautions(review)]),
         "Evidence bundle": f"SHA-256 {landing.bundle_sha256}",
         "Repairs to the diff": "; ".join(landing.repairs) or "none",
     }
 
 
-def _run_rows(landing: Landing) -> dict[str, str]:
+def _run_rows(landing: LandingV2) -> dict[str, str]:
     run = landing.run
     return {
         "Command": code_span(shlex.join(run.command)),
         "Sandbox": ", ".join(f"{key} {code_span(value)}" for key, value in run.sandbox.items()),
-        "Attempts": "1" if run.attempts == 1 else f"{run.attempts} (the earlier ones were interrupted)",
+        "Attempts": "1"
+        if run.attempts == 1
+        else f"{run.attempts} (the earlier ones were interrupted or set aside)",
         "Seconds": f"{run.seconds:.3f}",
         "Stdout": f"SHA-256 {run.stdout_sha256}",
         "Stderr": f"SHA-256 {run.stderr_sha256}",
+        **{
+            f"Earlier run {number}": _earlier(each)
+            for number, each in enumerate(landing.earlier_runs, start=1)
+        },
     }
+
+
+def _earlier(run: EarlierRun) -> str:
+    limit = f" past its {run.limit_passed} limit" if run.limit_passed else ""
+    return f"Ended with status {run.exit_code}{limit}, and was set aside: {_SET_ASIDE[run.cause]}"

@@ -49,9 +49,13 @@ class SigningKey:
         return json.dumps(envelope.to_dict(), indent=2).encode() + b"\n"
 
 
+def public_key_in(pem: bytes) -> Key:
+    return SSlibKey.from_crypto(serialization.load_pem_public_key(pem))
+
+
 def read_public_key(path: Path) -> Key:
     try:
-        return SSlibKey.from_crypto(serialization.load_pem_public_key(path.read_bytes()))
+        return public_key_in(path.read_bytes())
     except (OSError, ValueError, UnsupportedAlgorithm) as error:
         raise GateError(
             f"{path} is not a readable public key in PEM form.",
@@ -74,6 +78,11 @@ def _envelope(attestation: bytes) -> Envelope:
 def payload_of(attestation: bytes) -> bytes:
     """The payload, whoever signed it."""
     return _envelope(attestation).payload
+
+
+def names_any_of(attestation: bytes, keys: Sequence[Key]) -> bool:
+    """Whether the attestation claims one of `keys` as its signer, truly or not."""
+    return any(key.keyid in _envelope(attestation).signatures for key in keys)
 
 
 def signer_of(attestation: bytes, keys: Sequence[Key]) -> str:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from control_plane.model import Verdict
+from control_plane.record.format1 import Verdict
 
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 _CLAIM = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|[\r\n])VERDICT:[^\w\r\n]*([\w/-]*)", re.IGNORECASE)

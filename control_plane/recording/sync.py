@@ -1,57 +1,49 @@
-"""Restoring tags, receipts and rows from the evidence ref."""
+"""Restoring the evidence ref, the journal, the tags and the checkout's files, each from what is left."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from securesystemslib.signer import Key
+
 from control_plane.errors import GateError
-from control_plane.git.objects import make_pack
 from control_plane.git.repository import Repository
-from control_plane.model import TAG_PREFIX
-from control_plane.record.chain import FETCH_HINT, tag_object, walk_chain
-from control_plane.record.files import Record, files_to_write
-from control_plane.record.paths import EVIDENCE_REF, tag_ref
+from control_plane.record.chain import FETCH_HINT, walk_chain
+from control_plane.record.files import landings_in
+from control_plane.record.paths import EVIDENCE_REF, TAG_PREFIX, tag_ref
+from control_plane.record.verifier import verify_entry
+from control_plane.recording.checkout_files import write_files
+from control_plane.recording.recorder import Recorder
+from control_plane.recording.tags import Restored, restore_tags
 from control_plane.state.lock import locked
-from control_plane.text import sha256
 
 
 class Synced(NamedTuple):
     restored: list[str]
     differing: list[str]  # There but not as signed. They are left alone, for a person to look at.
+    taken_in: list[str]  # The entries that the gate's state lacked, or could not verify before.
 
 
-def sync(repository: Repository) -> Synced:
+def sync_gate(repository: Repository, recorder: Recorder, keys: Sequence[Key], accept_gap: bool) -> Synced:
+    # Released gates could be set up on another key's chain, and then had nothing in their journal.
+    inherit = accept_gap and not recorder.journal.links()
+    mended = recorder.mend(keys, inherit=inherit, accept_gap=accept_gap)
     with locked(repository.common_dir):
-        records = [entry.record() for entry in walk_chain(repository)][::-1]
-        if not records and repository.refs(tag_ref(TAG_PREFIX)):
+        tags = restore_tags(repository, recorder.known.entries())
+    files = recorder.write_all_files()
+    entries = [f"{name} in {EVIDENCE_REF}" for name in mended.restored]
+    return Synced(entries + tags.restored + files.restored, tags.differing + files.differing, mended.taken_in)
+
+
+def sync_clone(repository: Repository, keys: Sequence[Key]) -> Synced:
+    """In a clone that has no gate of its own."""
+    with locked(repository.common_dir):
+        entries = [verify_entry(entry, keys) for entry in list(walk_chain(repository))[::-1]]
+        if not entries and repository.refs(tag_ref(TAG_PREFIX)):
             raise GateError(f"There are landings' tags here, but no {EVIDENCE_REF}.", FETCH_HINT)
-        tags, files = _restore_tags(repository, records), restore_files(repository, records)
-    return Synced(tags.restored + files.restored, tags.differing + files.differing)
-
-
-def _restore_tags(repository: Repository, records: Sequence[Record]) -> Synced:
-    present, missing, differing = repository.refs(tag_ref(TAG_PREFIX)), {}, []
-    for landing, receipt, _ in records:
-        tag = tag_object(repository.algorithm, landing)
-        if tag.oid != landing.tag_object or sha256(receipt) != landing.receipt_sha256:
-            raise GateError(f"The evidence of {landing.tag} is damaged.", "Run `uni-gate verify --all`.")
-        if tag_ref(landing.tag) not in present:
-            missing[landing.tag] = tag
-        elif present[tag_ref(landing.tag)] != tag.oid:
-            differing.append(landing.tag)
-    if missing:
-        repository.add_objects(make_pack(repository.algorithm, missing.values()))
-        repository.move_refs({tag_ref(name): (None, tag.oid) for name, tag in missing.items()})
-    return Synced(list(missing), differing)
-
-
-def restore_files(repository: Repository, records: Sequence[Record]) -> Synced:
-    """The caller holds the repository's lock."""
-    own = {path for record in records for path in record.own_files()}
-    synced = Synced([], [])
-    for path, content in files_to_write(repository.files.read, records).items():
-        if path in own and repository.files.status(path):
-            synced.differing.append(path)
-        else:
-            repository.files.write(path, content)
-            synced.restored.append(path)
-    return synced
+        tags, files = restore_tags(repository, entries), Restored([], [])
+        if repository.files:
+            gate_moves = [
+                each for each in entries if any(landing.gate_row for landing in landings_in([each]))
+            ]
+            files = write_files(repository, entries, gate_moves, overwrite=False)
+    return Synced(tags.restored + files.restored, tags.differing + files.differing, [])

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from control_plane.model import OPEN_STATES, Request
+from control_plane.gate.views import Summary
 from control_plane.server.registry import Answer
+from control_plane.state.request import OPEN_STATES, Outcome
 
 _ASK_AGAIN = "Call uni_propose_change with a new timestamp to ask again."
 _NEXT_STEP = {
@@ -15,14 +16,18 @@ _NEXT_STEP = {
 }
 
 
-def answer_about(request: Request, summary: dict[str, Any], audit_id: str | None = None) -> Answer:
-    def facts(*names: str) -> dict[str, Any]:
-        return {name: summary[name] for name in ("state", "request_id", *names)}
+_OUTCOME = ("tag", "tree", "diff_sha", *Outcome.model_fields)
 
-    if request.outcome:
-        return Answer(facts("tag", "tree", "diff_sha") | request.outcome.model_dump(), audit_id=audit_id)
-    next_step = " ".join(filter(None, [request.how_to_fix, _NEXT_STEP.get(request.state, _ASK_AGAIN)]))
-    if request.state in OPEN_STATES:
-        held_up = ("reason",) if summary["reason"] else ()
-        return Answer(facts("tag", *held_up), "pending", next_step, audit_id)
+
+def answer_about(summary: Summary, audit_id: str | None = None) -> Answer:
+    def facts(*names: str) -> dict[str, Any]:
+        return summary.model_dump(include={"state", "request_id", *names})
+
+    if summary.state == "landed":
+        return Answer(facts(*_OUTCOME), audit_id=audit_id)
+    next_step = " ".join(filter(None, [summary.how_to_fix, _NEXT_STEP.get(summary.state, _ASK_AGAIN)]))
+    if summary.state == "pending" and summary.reason:
+        next_step = f"It could not land now. If the `reason` lasts, withdraw it and ask again. {next_step}"
+    if summary.state in OPEN_STATES:
+        return Answer(facts("tag", *(["reason"] if summary.reason else [])), "pending", next_step, audit_id)
     return Answer(facts("approved", "reason", "note"), "Sec", next_step, audit_id)

@@ -1,22 +1,20 @@
 """The decision API, for operators."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated
 
 from anyio import to_thread
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from control_plane.errors import Refusal
-from control_plane.gate import views
 from control_plane.gate.gate import Gate
-from control_plane.model import MAX_NOTE, State, Verdict
+from control_plane.state.request import Request as GateRequest
+from control_plane.state.request import State, Verdict
 from control_plane.state.tokens import Caller
-from control_plane.text import decode, visible
+from control_plane.text import visible
 from control_plane.web.access import require_token
-
-Model = TypeVar("Model", bound=BaseModel)
+from control_plane.web.input import DecisionBody, read_input
 
 
 class Listing(BaseModel):
@@ -29,21 +27,6 @@ class Listing(BaseModel):
 
 class Waiting(BaseModel):
     wait_seconds: Annotated[float, Field(ge=0, le=3600)] = 0
-
-
-class DecisionBody(BaseModel):
-    decision: Literal["approve", "deny"]
-    tree: str | None = None
-    note: Annotated[str | None, Field(max_length=MAX_NOTE)] = None
-
-
-def read_input(model: type[Model], given: bytes | dict[str, str]) -> Model:
-    try:
-        return model.model_validate_json(given) if isinstance(given, bytes) else model.model_validate(given)
-    except ValidationError as error:
-        problem = error.errors(include_input=False)[0]
-        field = ".".join(map(str, problem["loc"])) or "body"
-        raise Refusal(field, f"{field}: {problem['msg']}.", "See docs/api.md.") from error
 
 
 def api_routes(gate: Gate) -> list[Route]:
@@ -59,38 +42,40 @@ def api_routes(gate: Gate) -> list[Route]:
             found = gate.requests.history(
                 asked.limit, [asked.state or ""], asked.verdict or "", asked.search, asked.before
             )
-        return JSONResponse({"proposals": [gate.summary(each) for each in found]})
+        return JSONResponse({"proposals": [each.model_dump() for each in gate.viewer.summaries(found)]})
 
-    async def proposal(request: Request) -> Response:
+    def asked_about(request: Request) -> tuple[GateRequest, float]:
         operator(request)
         seconds = read_input(Waiting, dict(request.query_params)).wait_seconds
-        found = await to_thread.run_sync(gate.desk.status, request.path_params["id"])
+        return gate.desk.status(request.path_params["id"]), seconds
+
+    def in_detail(found: GateRequest) -> Response:
+        return JSONResponse(gate.viewer.detail(found, gate.requests.payload(found.id)).model_dump())
+
+    async def proposal(request: Request) -> Response:
+        found, seconds = await to_thread.run_sync(asked_about, request)
         async for latest in gate.follow(found, seconds):
             found = latest
-
-        def facts() -> dict[str, Any]:
-            return gate.summary(found) | views.detail(gate.repository, found, gate.requests.payload(found.id))
-
-        return JSONResponse(await to_thread.run_sync(facts))
+        return await to_thread.run_sync(in_detail, found)
 
     def texts(request: Request) -> Response:
         operator(request)
         found = gate.requests.get(request.path_params["id"])
-        contents = views.texts(gate.repository, found, gate.requests.payload(found.id))
-        return JSONResponse({name: visible(decode(content)) for name, content in contents.items()})
+        contents = gate.viewer.texts(found, gate.requests.payload(found.id))
+        return JSONResponse(
+            {name: visible(each) if isinstance(each, str) else each for name, each in contents}
+        )
+
+    def decide(request: Request, body: bytes) -> Response:
+        caller, asked = operator(request), read_input(DecisionBody, body)
+        approve = asked.decision == "approve"
+        handled = gate.desk.decide(caller, request.path_params["id"], approve, asked.tree, asked.note)
+        return JSONResponse(
+            gate.viewer.summary(handled.request).model_dump() | {"audit_id": handled.audit_id}
+        )
 
     async def decision(request: Request) -> Response:
-        holder = operator(request)
-        body = read_input(DecisionBody, await request.body())
-        filed = await to_thread.run_sync(
-            gate.desk.decide,
-            holder,
-            request.path_params["id"],
-            body.decision == "approve",
-            body.tree,
-            body.note,
-        )
-        return JSONResponse(gate.summary(filed.request) | {"audit_id": filed.audit_id})
+        return await to_thread.run_sync(decide, request, await request.body())
 
     return [
         Route("/api/proposals", proposals),

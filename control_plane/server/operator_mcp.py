@@ -45,8 +45,9 @@ def build_mcp(gate: Gate, declared: Sequence[Tool] = TOOLS) -> Server[Any]:
         async def report_progress(message: str) -> None:
             await context.session.report_progress(next(steps), message=message)
 
-        call = Call(gate, context.request.scope["holder"], report_progress)
-        return _result(gate, tool, await _answer(tool, call, params.arguments or {}))
+        call = Call(gate, context.request.scope["caller"], report_progress)
+        answer = await _answer(tool, call, params.arguments or {})
+        return await to_thread.run_sync(_result, gate, tool, answer)
 
     def nothing(result: Any) -> Any:
         """Some clients ask for prompts and resources without looking at the capabilities."""
@@ -107,7 +108,7 @@ def _result(gate: Gate, tool: Tool, answer: Answer) -> types.CallToolResult:
     reply = flat_reply(
         tool.name,
         ok=answer.how_to_fix is None,
-        git_commit=gate.repository.resolve("HEAD"),
+        git_commit=gate.tip(),
         help=tool.help,
         docs="docs/agents.md",
         **answer._asdict(),

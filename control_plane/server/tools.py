@@ -9,15 +9,17 @@ from control_plane.checks.bundle_form import make_bundle
 from control_plane.checks.proposal import Proposal, tidy_path
 from control_plane.diffs.policy import PROTECTED
 from control_plane.diffs.reader import read_diff
-from control_plane.errors import GateError, Refusal
-from control_plane.gate.desk import Filed
-from control_plane.publishing.publisher import SELF_AUDIT_HELP
+from control_plane.errors import Forbidden, Refusal
+from control_plane.gate.desk import Handled
+from control_plane.gate.viewer import cautions_about
+from control_plane.publishing.status import SELF_AUDIT_HELP
 from control_plane.runs.command import DEFAULT_COMMANDS
 from control_plane.server.answers import answer_about
 from control_plane.server.registry import Answer, Arguments, Call, Kind, Tool
+from control_plane.state.requests import Conflict, UnknownRequest
 
 _LISTED = 1000  # Keeps the reply under the size that clients accept.
-_BRIEF = ("request_id", "state", "tag", "proposer", "created_at", "base", "tree", "diff_sha")
+_BRIEF = {"request_id", "state", "tag", "proposer", "created_at", "base", "tree", "diff_sha"}
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -25,11 +27,11 @@ class ChangeArguments(Arguments):
     diff: str
     """A unified diff against HEAD, as `git diff --binary HEAD` or `git format-patch` writes it."""
     spec_path: str
-    """The spec, relative to the repository's root. It must be committed at HEAD."""
+    """The spec, relative to the repository's root. It must be committed on the branch."""
     red_launcher_path: str
-    """The test launcher, relative to the root. It must be committed at HEAD."""
+    """The test launcher, relative to the root. It must be committed on the branch."""
     review_verdict_path: str
-    """The review, in the working tree, whose front matter has `merged_verdict: SIGN`."""
+    """The review, in the gate's checkout or on the branch, whose front matter has `merged_verdict: SIGN`."""
     evidence_bundle: dict[str, Any]
     """The bundle from uni_repo_status, with the three paths filled in."""
 
@@ -56,43 +58,44 @@ def _proposal(call: Call, given: ChangeArguments) -> Proposal:
     return Proposal(call.caller.name, diff, spec, launcher, review, given.evidence_bundle)
 
 
-async def _outcome(call: Call, filed: Filed, seconds: float) -> Answer:
-    request = filed.request
-    async for request in call.gate.follow(filed.request, seconds):
+async def _outcome(call: Call, handled: Handled, seconds: float) -> Answer:
+    request = handled.request
+    async for request in call.gate.follow(handled.request, seconds):
         if request.state == "pending":
             await call.report_progress(f"Request {request.id} waits for the operator.")
         elif request.state == "landing":
             await call.report_progress(f"Request {request.id} was approved, and is landing.")
-    return answer_about(request, call.gate.summary(request), filed.audit_id)
+    return answer_about(await to_thread.run_sync(call.gate.viewer.summary, request), handled.audit_id)
 
 
 async def propose(call: Call, given: ProposeArguments) -> Answer:
-    def file() -> Filed:
+    def file() -> Handled:
         with call.gate.metrics.stage("check"):
             return call.gate.desk.propose(_proposal(call, given))
 
-    return await _outcome(call, await to_thread.run_sync(file), given.wait_seconds)
+    return await _outcome(call, await call.gate.checking(file), given.wait_seconds)
 
 
 async def check(call: Call, given: ChangeArguments) -> Answer:
-    request, payload = await to_thread.run_sync(lambda: call.gate.desk.check(_proposal(call, given)))
+    request, payload = await call.gate.checking(lambda: call.gate.desk.check(_proposal(call, given)))
     change, contents = request.change, payload.contents
     return Answer(
         change.model_dump(include={"tag", "base", "tree", "diff_sha", "repairs", "file_count", "flag_count"})
         | {
             "files": [file.path for file in contents.files[:_LISTED]],
             "flags": [flag.model_dump() for flag in contents.flags[:_LISTED]],
-            "cautions": change.review.cautions(),
+            "cautions": cautions_about(change),
         }
     )
 
 
 async def repo_status(call: Call, _: Arguments) -> Answer:
-    config, head = call.gate.config, call.gate.repository.resolve("HEAD")
+    config, head = call.gate.config, await to_thread.run_sync(call.gate.tip)
     limits = {"timeout_seconds", "memory_mib", "processes", "disk_mib", "output_mib"}
     return Answer(
         {
             "head": head,
+            "branch": config.branch.name or await to_thread.run_sync(call.gate.repository.current_branch),
             "sandbox": config.sandbox.kind,
             "limits": {
                 "diff": config.diff.model_dump(),
@@ -110,26 +113,26 @@ async def repo_status(call: Call, _: Arguments) -> Answer:
 
 async def pending(call: Call, _: Arguments) -> Answer:
     requests = await to_thread.run_sync(call.gate.desk.pending)
-    summaries = map(call.gate.summary, requests[:_LISTED])
+    summaries = await to_thread.run_sync(call.gate.viewer.summaries, requests[:_LISTED])
     return Answer(
-        {"pending": [{key: each[key] for key in _BRIEF} for each in summaries], "total": len(requests)}
+        {"pending": [each.model_dump(include=_BRIEF) for each in summaries], "total": len(requests)}
     )
 
 
 async def status(call: Call, given: StatusArguments) -> Answer:
     try:
         request = await to_thread.run_sync(call.gate.desk.status, given.request_id)
-    except GateError as error:
+    except (UnknownRequest, Conflict, Forbidden) as error:
         raise Refusal("request_id", error.reason, error.how_to_fix) from error
-    return await _outcome(call, Filed(request, None), given.wait_seconds)
+    return await _outcome(call, Handled(request), given.wait_seconds)
 
 
 async def withdraw(call: Call, given: RequestArguments) -> Answer:
     try:
-        filed = await to_thread.run_sync(call.gate.desk.withdraw, call.caller, given.request_id)
-    except GateError as error:
+        handled = await to_thread.run_sync(call.gate.desk.withdraw, call.caller, given.request_id)
+    except (UnknownRequest, Conflict, Forbidden) as error:
         raise Refusal("request_id", error.reason, error.how_to_fix) from error
-    return await _outcome(call, filed, 0)
+    return await _outcome(call, handled, 0)
 
 
 async def self_audit(call: Call, _: Arguments) -> Answer:

@@ -6,11 +6,12 @@ import sqlite3
 from collections.abc import Iterator
 from typing import Any
 
+from control_plane.clock import now
 from control_plane.errors import GateError
-from control_plane.model import now
 from control_plane.state.database import Database
 from control_plane.text import canonical_json, encode, sha256
 
+GATE = "(gate)"  # The actor of what the gate does by itself. No token can have this name.
 _BEFORE_FIRST = "0" * 64
 log = logging.getLogger(__name__)
 

@@ -1,5 +1,6 @@
 """The SQLite database: its versions, and durable transactions."""
 
+import base64
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -8,37 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from control_plane.errors import GateError
-
-# Entry N takes the database from version N to N + 1. A released entry never changes.
-MIGRATIONS = [
-    """
-    CREATE TABLE audit (id INTEGER PRIMARY KEY AUTOINCREMENT, entry TEXT NOT NULL, hash TEXT NOT NULL);
-    CREATE TABLE tokens (
-        digest TEXT PRIMARY KEY, name TEXT NOT NULL, role TEXT NOT NULL,
-        created_at TEXT NOT NULL, revoked_at TEXT
-    );
-    CREATE UNIQUE INDEX live_tokens ON tokens (name) WHERE revoked_at IS NULL;
-    CREATE TABLE requests (
-        number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, retry_key TEXT NOT NULL, state TEXT NOT NULL,
-        proposer TEXT NOT NULL, tag TEXT NOT NULL, review_sha256 TEXT NOT NULL, verdict TEXT,
-        facts TEXT NOT NULL
-    );
-    CREATE INDEX requests_by_state ON requests (state);
-    CREATE INDEX requests_by_retry ON requests (retry_key);
-    CREATE INDEX landed_reviews ON requests (review_sha256) WHERE state = 'landed';
-    CREATE UNIQUE INDEX reserved_tags ON requests (tag) WHERE state IN ('pending', 'landing', 'landed');
-    CREATE TABLE payloads (
-        request_id TEXT PRIMARY KEY, diff BLOB NOT NULL, paths BLOB NOT NULL, pack BLOB NOT NULL,
-        review BLOB NOT NULL, contents TEXT NOT NULL
-    );
-    CREATE TABLE journal (
-        number INTEGER PRIMARY KEY AUTOINCREMENT, request_id TEXT NOT NULL UNIQUE, finished INTEGER NOT NULL,
-        evidence_commit TEXT NOT NULL, receipt_path TEXT NOT NULL, receipt BLOB NOT NULL,
-        attestation BLOB NOT NULL, outcome TEXT NOT NULL, pack BLOB NOT NULL
-    );
-    CREATE INDEX unfinished_landings ON journal (number) WHERE NOT finished;
-    """,
-]
+from control_plane.state.migrations import MIGRATIONS
 
 
 class StorageFault(GateError):
@@ -74,6 +45,7 @@ class Database:
                 "Upgrade uni-gate. The database was not changed.",
             )
         self._writer.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
+        self._writer.create_function("from_base64", 1, lambda text: base64.b64decode(text).decode())
         for reached, script in enumerate(MIGRATIONS[version:], start=version + 1):
             self._writer.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {reached}; COMMIT;")
 
@@ -82,9 +54,13 @@ class Database:
             return self._reader.execute(query, values).fetchall()
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
-        """Other writers wait, so `rows` inside it sees a state that cannot change meanwhile."""
+    def transaction(self, sync: bool = True) -> Iterator[sqlite3.Connection]:
+        """Other writers wait, so `rows` inside it sees a state that cannot change meanwhile.
+
+        Without `sync`, it outlasts a power cut only once a later transaction has been synced.
+        """
         with self._write_lock, _as_storage_fault(), self._writer:
+            self._writer.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
             self._writer.execute("BEGIN IMMEDIATE")
             yield self._writer
 

@@ -47,7 +47,7 @@ class StateFolder:
         return self.path / (configured or "public")
 
     def exists(self) -> bool:
-        return self.database.exists() or self.signing_key.exists()
+        return self.database.exists()
 
 
 def state_folder_of(location: Location) -> StateFolder:

@@ -1,19 +1,12 @@
-"""Durable requests, and the only moves that their state can make."""
+"""Reading requests."""
 
-import sqlite3
-from collections import Counter
 from collections.abc import Sequence
 
 from control_plane.errors import GateError
-from control_plane.model import Contents, Payload, Request, State
-from control_plane.state.audit import write_audit
 from control_plane.state.database import Database
-from control_plane.text import decode, encode, one_line
+from control_plane.state.request import Contents, Payload, Request, State
+from control_plane.text import decode, one_line
 
-MOVES: dict[State, set[State]] = {
-    "pending": {"landing", "denied", "expired", "withdrawn", "stale"},
-    "landing": {"landing", "landed", "stale", "error"},
-}
 _SHORTEST_PREFIX = 4
 
 
@@ -23,6 +16,10 @@ class UnknownRequest(GateError):
 
 class Conflict(GateError):
     """The request is not in the state that the caller took it to be in."""
+
+    @classmethod
+    def over(cls, request: Request) -> "Conflict":
+        return cls(f"The request is already {request.state}.", "The first decision is final.")
 
 
 class Requests:
@@ -84,52 +81,12 @@ class Requests:
         query = "SELECT count(*) FROM requests WHERE state = 'pending' AND proposer = ?"
         return int(self._database.rows(query, proposer)[0][0])
 
-    def verdict_counts(self) -> Counter[str]:
-        query = "SELECT verdict, count(*) FROM requests WHERE state = 'landed' GROUP BY verdict"
-        return Counter(dict(self._database.rows(query)))
-
     def payload(self, request_id: str) -> Payload:
-        query = "SELECT diff, paths, pack, review, contents FROM payloads WHERE request_id = ?"
+        query = (
+            "SELECT diff, paths, pack, review, contents FROM payloads LEFT JOIN trees USING (request_id) "
+            "WHERE request_id = ?"
+        )
         diff, paths, pack, review, contents = self._database.rows(query, request_id)[0]
         return Payload(
             diff, tuple(decode(paths).split("\0")), pack, review, Contents.model_validate_json(contents)
-        )
-
-    def add(self, transaction: sqlite3.Connection, request: Request, retry_key: str, payload: Payload) -> str:
-        change = request.change
-        transaction.execute(
-            "INSERT INTO requests VALUES (NULL, ?, ?, 'pending', ?, ?, ?, NULL, ?)",
-            (
-                request.id,
-                retry_key,
-                request.proposer,
-                change.tag,
-                change.review.sha256,
-                request.model_dump_json(),
-            ),
-        )
-        paths, contents = encode("\0".join(payload.paths)), payload.contents.model_dump_json()
-        transaction.execute(
-            "INSERT INTO payloads VALUES (?, ?, ?, ?, ?, ?)",
-            (request.id, payload.diff, paths, payload.pack, payload.review, contents),
-        )
-        facts = change.model_dump(include={"tag", "base", "tree", "diff_sha", "bundle"})
-        return write_audit(transaction, "proposed", request.proposer, request_id=request.id, **facts)
-
-    def move(
-        self, transaction: sqlite3.Connection, seen: Request, event: str, actor: str, **changes: object
-    ) -> tuple[Request, str]:
-        """Change a request that is still in the state in which it was `seen`. Also gives the audit id."""
-        current = self.get(seen.id)
-        moved = current.model_copy(update=changes)
-        if current.state != seen.state or moved.state not in MOVES.get(current.state, ()):
-            raise Conflict(f"The request is already {current.state}.", "The first decision is final.")
-        verdict = moved.outcome.verdict if moved.outcome else None
-        transaction.execute(
-            "UPDATE requests SET state = ?, verdict = ?, facts = ? WHERE id = ?",
-            (moved.state, verdict, moved.model_dump_json(), moved.id),
-        )
-        facts = moved.model_dump(mode="json", include=set(changes), exclude={"outcome": {"output_tail"}})
-        return moved, write_audit(
-            transaction, event, actor, request_id=moved.id, tree=moved.change.tree, **facts
         )

@@ -4,8 +4,8 @@ import re
 import secrets
 from typing import Literal, NamedTuple
 
+from control_plane.clock import now
 from control_plane.errors import GateError
-from control_plane.model import now
 from control_plane.state.audit import write_audit
 from control_plane.state.database import Database
 from control_plane.text import encode, one_line, sha256

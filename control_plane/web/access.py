@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 
+from anyio import to_thread
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from control_plane.errors import GateError, Refusal
-from control_plane.gate.desk import Forbidden
+from control_plane.errors import Forbidden, GateError, Refusal
 from control_plane.state.requests import Conflict, UnknownRequest
 from control_plane.state.tokens import Caller, Role, Tokens
 
@@ -32,18 +32,18 @@ def error_response(_: Request, error: Exception) -> Response:
 
 def require_token(request: Request, tokens: Tokens, *roles: Role) -> Caller:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    holder = tokens.holder_of(token.strip()) if scheme.lower() == "bearer" else None
-    if holder is None:
+    caller = tokens.holder_of(token.strip()) if scheme.lower() == "bearer" else None
+    if caller is None:
         raise Unauthenticated(
             "The token is missing, unknown or revoked.",
             "Send `Authorization: Bearer TOKEN`. `uni-gate token add` makes a token.",
         )
-    if holder.role not in roles:
+    if caller.role not in roles:
         raise Forbidden(
-            f"A token with the role {holder.role} may not do this.",
+            f"A token with the role {caller.role} may not do this.",
             f"Use a token with the role {' or '.join(roles)}.",
         )
-    return holder
+    return caller
 
 
 class GuardedMcp:
@@ -54,7 +54,7 @@ class GuardedMcp:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        scope["holder"] = require_token(request, self._tokens, "agent", "operator")
+        scope["caller"] = await to_thread.run_sync(require_token, request, self._tokens, "agent", "operator")
         if int(request.headers.get("content-length", 0)) <= self._max_body:
             return await self._app(scope, receive, send)
         message = f"The call is too large: a diff may have {self._max_diff:,} bytes. Split the change."

@@ -18,6 +18,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: An approved change got no sandbox. Run `uni-gate doctor`.
+      - alert: UniGateLandingErrors
+        expr: increase(uni_gate_unlanded_total{state="error"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: An approved request ended in an error. `uni-gate log` and the gate's log give the reason.
       - alert: UniGateRequestWaitsLong
         expr: uni_gate_oldest_pending_age_seconds > 4 * 3600
         labels: {severity: warning}

@@ -86,7 +86,7 @@ def test_a_token_s_name_is_plain_and_held_by_one_live_token(gate):
 
 
 def test_doctor_starts_a_sandbox_and_names_the_fix_for_each_finding(gate):
-    assert "PASS on HEAD" in gate.cli("doctor", "--launcher", LAUNCHER).stdout
+    assert "PASS on the branch's tip" in gate.cli("doctor", "--launcher", LAUNCHER).stdout
     gate.state.chmod(0o755)
     gate.cli("token", "revoke", "operator")
     gate.repo.write({"evidence/gates.ndjson": "\noops\n"})

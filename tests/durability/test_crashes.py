@@ -19,16 +19,16 @@ from tests.support.gate import LAUNCHER, SPEC, eventually, new_file, running_gat
 GATED = {SPEC: f"---\ngate: fruit\nlauncher: {LAUNCHER}\n---\n", LAUNCHER: "test ! -e bad\n"}
 WRITE = "git.worktree.WorkTree.write"
 BOUNDARIES = [
-    ("landing.lander.Lander.submit", "before", 1, 1),
-    ("landing.lander.Lander._run", "before", 1, 2),
-    ("landing.lander.Lander._run", "after", 1, 2),
+    ("gate.lander.Lander.submit", "before", 1, 1),
+    ("gate.lander.Lander._run", "before", 1, 2),
+    ("gate.lander.Lander._run", "after", 1, 2),
     ("state.journal.Journal.begin", "before", 1, 2),
     ("state.journal.Journal.begin", "after", 1, 1),
     ("git.repository.Repository.add_objects", "after", 1, 1),
     ("git.repository.Repository.move_refs", "after", 1, 1),
     *[(WRITE, "after", nth, 1) for nth in range(1, 6)],
     ("state.journal.Journal.finish", "after", 1, 1),
-    ("landing.recorder.Recorder._end", "after", 1, 1),
+    ("gate.register.Register.land", "after", 1, 1),
 ]
 
 

@@ -109,17 +109,15 @@ def test_a_second_signal_interrupts_the_launcher_which_later_runs_again_on_the_r
     assert "| Attempts | 2 " in gate.repo.read(gate.start().outcome(request_id)["receipt_path"])
 
 
-def test_a_tag_taken_or_an_evidence_ref_lost_meanwhile_lands_nothing(open_gate):
+def test_a_tag_taken_meanwhile_lands_nothing(open_gate):
     gate = open_gate()
     gate.land()
-    taken, later = gate.file(new_file("taken")), gate.file(new_file("later"))
+    taken = gate.file(new_file("taken"))
     gate.repo.git("tag", gate.facts(taken)["tag"])
     before = gate.repo.snapshot()
+    assert "made by someone else" in gate.facts(taken)["reason"]
     assert "made by someone else" in gate.approve(taken)["reason"]
     assert gate.repo.snapshot() == before
-    gate.repo.git("update-ref", "-d", "refs/uni/evidence")
-    assert "no longer holds" in gate.approve(later)["reason"]
-    assert "git update-ref refs/uni/evidence" in gate.cli("doctor", status=1).stdout
 
 
 @pytest.mark.docker

@@ -51,7 +51,9 @@ def test_the_tag_trailer_and_receipt_equal_real_git_state(gate):
     assert_faithful(repo, repo.head(), EDIT, data, "PASS")
     assert (data["exit_code"], data["output_tail"]) == (0, "checked\n")
     assert {
-        path: after[path] for path in before if path != DEPLOYED_STATE and "refs/uni" not in path
+        path: after[path]
+        for path in before
+        if path not in (DEPLOYED_STATE, ".git/info/exclude") and "refs/uni" not in path
     }.items() <= before.items()
     receipt = repo.read(data["receipt_path"])
     assert hashlib.sha256(b"apple\nblueberry\ncherry\n").hexdigest() in receipt
@@ -109,7 +111,7 @@ def test_a_launcher_that_cannot_start_is_partial_and_moves_no_gate(gate):
     receipt = gate.repo.read(data["receipt_path"])
     assert (data["verdict"], data["exit_code"]) == ("PARTIAL", None)
     assert "no-such-interpreter" in receipt
-    assert "/opt/private" not in receipt
+    assert "`/opt/private/no-such-interpreter ./runs/absent.xyz`" in receipt
     ledger = gate.repo.root / "evidence/gates.ndjson"
     assert not ledger.exists() or "never" not in ledger.read_text()
 

@@ -55,7 +55,6 @@ def assert_refused(gate, arguments, field, words):
         ({"diff": "", "spec": "absent.md"}, "diff", "empty"),
         ({"spec": "absent.md", "launcher": "absent.sh"}, "spec_path", "does not exist"),
         ({"spec": "draft.md"}, "spec_path", "not committed"),
-        ({"spec": "edited.md"}, "spec_path", "uncommitted changes"),
         ({"spec": "link.md"}, "spec_path", "regular file"),
         ({"spec": "docs"}, "spec_path", "regular file"),
         ({"spec": "../outside.md"}, "spec_path", "inside"),
@@ -63,17 +62,16 @@ def assert_refused(gate, arguments, field, words):
         ({"spec": "x" * 5000}, "spec_path", "regular file"),
         ({"spec": "broken.md"}, "spec_path", "YAML"),
         ({"launcher": "absent.sh", "review": "absent.md"}, "red_launcher_path", "does not exist"),
-        ({"launcher": "edited.sh"}, "red_launcher_path", "uncommitted changes"),
         ({"launcher": "check.xyz"}, "red_launcher_path", "no command"),
         ({"spec": "paired.md"}, "red_launcher_path", "runs/other.sh"),
-        ({"review": "absent.md", "schema_version": 2}, "review_verdict_path", "not in the working tree"),
+        ({"review": "absent.md", "schema_version": 2}, "review_verdict_path", "no review is there"),
         ({"review": "rejected.md"}, "review_verdict_path", "REJECT"),
         ({"review": "../outside.md"}, "review_verdict_path", "inside"),
         ({"review": "/" + REVIEW}, "review_verdict_path", "relative"),
         ({"review": ".git/review.md"}, "review_verdict_path", "inside"),
         ({"review": "linked/lab_team_review_1.md"}, "review_verdict_path", "link"),
         ({"review": "pipe.md"}, "review_verdict_path", "regular file"),
-        ({"review": "huge.md"}, "review_verdict_path", "larger than"),
+        ({"review": "huge.md"}, "review_verdict_path", "8,388,608 bytes"),
         ({"schema_version": 2, "git_head_sha": None}, "evidence_bundle.schema_version", "schema"),
         ({"timestamp": "yesterday"}, "evidence_bundle.timestamp", "date-time"),
         ({"extra": "x"}, "evidence_bundle.extra", "schema"),
@@ -115,6 +113,28 @@ def test_a_missing_or_mistyped_argument_gets_the_same_refusal(gate, name):
     assert_refused(gate, arguments | {name: 7}, name, "is wrong")
     del arguments[name]
     assert_refused(gate, arguments, name, "is missing")
+
+
+def test_an_agent_learns_nothing_of_a_file_that_is_not_a_review(gate):
+    private = {
+        "secrets.yml": "---\npassword: hunter2: x\n---\n",
+        "plain.env": "KEY=hunter2\n",
+        "keys.md": "---\nhunter2: [1]\n---\nverdict: hunter2\n",
+        "wide.txt": "hunter2".encode("utf-16"),
+    }
+    gate.repo.write(private)
+    answers = set()
+    for name in (*private, "absent.md", "pipe.md", "huge.md", "docs", "linked/x"):
+        reply = gate.call("uni_check_change", gate.arguments(review=name))
+        answers.add((reply["data"]["reason"].replace(f" {name} ", " "), reply["how_to_fix"]))
+    assert len(answers) == 1
+    gate.repo.write({"draft-review.md": "---\nverdict: SIGN\nnote: hunter2: x\n---\n"})
+    reason = gate.call("uni_check_change", gate.arguments(review="draft-review.md"))["data"]["reason"]
+    assert ("YAML in UTF-8, at its line 2" in reason, "hunter2" in reason) == (True, False)
+
+
+def test_edits_in_the_checkout_to_the_spec_and_the_launcher_do_not_matter(gate):
+    assert gate.call("uni_check_change", gate.arguments(spec="edited.md", launcher="edited.sh"))["ok"]
 
 
 def test_a_tag_that_someone_else_made_is_taken(gate):

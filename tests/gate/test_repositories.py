@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.fidelity import DEPLOYED_STATE, assert_faithful
-from tests.support.gate import BASE_FILES, EDIT, LAUNCHER, SPEC, new_file
+from tests.support.gate import BASE_FILES, EDIT, LAUNCHER, SPEC, eventually, new_file
 from tests.support.repos import Repo
 
 CHECKING = BASE_FILES | {LAUNCHER: "grep -qx blueberry fruit.txt\n"}
@@ -131,10 +131,11 @@ def test_evidence_is_never_written_through_a_link(open_gate, tmp_path, link):
     gate, outside = open_gate(), tmp_path / "outside"
     outside.mkdir()
     gate.repo.write({link: ("120000", str(outside if link == "production" else outside / "file"))})
-    before = gate.repo.snapshot()
-    data = gate.approve(gate.file())
-    assert (data["state"], "link" in data["reason"]) == ("error", True)
-    assert (gate.repo.snapshot(), list(outside.iterdir())) == (before, [])
+    data = gate.land()
+    assert (list(outside.iterdir()), "record_files_not_written" in gate.log.read_text()) == ([], True)
+    assert "link" in gate.cli("doctor", status=1).stdout
+    gate.repo.write({link: None})
+    eventually((gate.repo.root / data["receipt_path"]).exists)
 
 
 def test_it_lands_a_change_to_this_project_whose_launcher_runs_this_project_s_tests(open_gate, tmp_path):

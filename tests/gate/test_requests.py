@@ -152,19 +152,18 @@ def test_a_client_that_cancels_changes_nothing(gate, diff, mode):
     [
         (lambda repo: repo.git("commit", "--amend", "--allow-empty", "-m", "Rewritten"), "ancestor"),
         (lambda repo: repo.commit({SPEC: "# Other\n"}), "spec"),
-        (lambda repo: repo.write({LAUNCHER: "true\n"}), "launcher"),
-        (lambda repo: repo.write({REVIEW: None}), "review"),
+        (lambda repo: repo.commit({LAUNCHER: "true\n"}), "launcher"),
+        (lambda repo: repo.commit({REVIEW: None}), "review"),
+        (lambda repo: repo.write({REVIEW: "---\nverdict: REJECT\n---\n"}), "review"),
     ],
 )
-@pytest.mark.parametrize("approved", [False, True])
-def test_a_request_whose_grounds_changed_turns_stale(gate, diff, change, cause, approved):
+def test_a_request_whose_grounds_changed_says_so_and_turns_stale_at_its_approval(gate, diff, change, cause):
     request_id, head = gate.file(diff), gate.repo.head()
-    body = {"decision": "approve", "tree": gate.facts(request_id)["tree"]}
     change(gate.repo)
-    before = gate.repo.snapshot()
-    if approved:
-        gate.api(f"/api/proposals/{request_id}/decision", body)
-    data = gate.outcome(request_id)
+    before, data = gate.repo.snapshot(), gate.outcome(request_id, 0)
+    assert (data["state"], cause in data["reason"]) == ("pending", True)
+    assert cause in gate.cli("pending").stdout
+    data = gate.approve(request_id)
     assert (data["state"], cause in data["reason"]) == ("stale", True)
     assert gate.repo.snapshot() == before
     gate.repo.git("reset", "--hard", head)

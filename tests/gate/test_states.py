@@ -13,8 +13,10 @@ from control_plane.checks.proposal import Proposal
 from control_plane.config.load import Config
 from control_plane.diffs.reader import read_diff
 from control_plane.errors import GateError, Refusal
-from control_plane.gate.desk import Desk
+from control_plane.gate.gate import Gate
 from control_plane.git.repository import open_repository
+from control_plane.record.signing import SigningKey, create_key
+from control_plane.runs.runner import open_runner
 from control_plane.state.audit import read_audit
 from control_plane.state.database import Database
 from control_plane.state.requests import Requests
@@ -37,14 +39,20 @@ class DeskModel(RuleBasedStateMachine):
         self.repo = Repo.create(folder / "repo", BASE_FILES)
         self.repository = self.stack.enter_context(open_repository(self.repo.root))
         self.database = self.stack.enter_context(Database(folder / "db", create=True))
-        self.desk = Desk(self.repository, self.config, self.database, self.changes.append)
+        create_key(folder / "key", folder / "public")
+        runner = self.stack.enter_context(open_runner(self.config, self.repository, folder / "state"))
+        gate = Gate(
+            self.repository, self.config, self.database, SigningKey(folder / "key"), runner, folder / "out"
+        )
+        gate.register.listeners = [self.changes.append]  # So that nothing lands.
+        self.desk = gate.desk
 
     def teardown(self):
         self.stack.close()
 
     @rule(target=filed, holder=HOLDERS, text=st.sampled_from("xyz"), second=st.sampled_from("012"))
     def propose(self, holder, text, second):
-        bundle = make_bundle(self.repository.head(), SPEC, LAUNCHER, REVIEW) | {
+        bundle = make_bundle(self.repo.head(), SPEC, LAUNCHER, REVIEW) | {
             "timestamp": f"2027-01-01T00:00:0{second}Z"
         }
         proposal = Proposal(
@@ -77,9 +85,7 @@ class DeskModel(RuleBasedStateMachine):
     @rule()
     def edit_the_review(self):
         self.repo.write({REVIEW: self.repo.read(REVIEW) + "More.\n"})
-        assert self.desk.pending() == []
-        for request_id in self.expected:
-            self.expect(request_id, "stale")
+        assert len(self.desk.pending()) == list(self.expected.values()).count("pending")
 
     def expect(self, request_id, state):
         if self.expected[request_id] == "pending":

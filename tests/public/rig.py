@@ -15,9 +15,14 @@ from pathlib import Path
 
 import httpx2
 
-from control_plane.config.status import StatusConfig
+from control_plane.clock import now
+from control_plane.config.load import Config
 from control_plane.git.repository import open_repository
 from control_plane.publishing.publisher import Publisher
+from control_plane.record.format2 import LostEntry
+from control_plane.record.paths import LEDGER
+from control_plane.record.sealing import seal_gap
+from control_plane.record.signing import SigningKey, create_key
 from public_mcp.folder import PublicFolder
 from schemas.validation import problems
 from tests.support.repos import Repo
@@ -48,23 +53,28 @@ def tool_call(name, **arguments):
 
 
 class ListRecord:
-    def __init__(self):
-        self.landings = []
+    """Signed entries that are on no chain."""
+
+    def __init__(self, repository, folder):
+        create_key(folder / "key.pem", folder / "public.pem")
+        self.key, self.entries = SigningKey(folder / "key.pem"), []
+        self.ledger = lambda: repository.read_file(None, LEDGER, 1 << 20)
 
     def land(self):
-        number = len(self.landings) + 1
-        stem = f"production/docs/receipts/uni_authored_{number}"
-        files = {f"{stem}.md": f"receipt {number}\n".encode(), f"{stem}.intoto.json": b"[%d]" % number}
-        self.landings.append(files)
-        return files
+        gap = seal_gap(
+            "sha1", self.key, [LostEntry(name=str(len(self.entries)), verdict=None)], None, None, now()
+        )
+        self.entries.append(gap.entry)
+        return gap.entry.public_files()
+
+    def is_complete(self):
+        return True
+
+    def entries_after(self, number):
+        return enumerate(self.entries[number:], number + 1)
 
     def gate_facts(self):
-        verdicts = {"PASS": len(self.landings)}
-        return {"evidence_head": None, "verdicts": verdicts, "sandbox": "bwrap", "public_key": "key"}
-
-    def own_bundles(self, after):
-        for number, files in enumerate(self.landings[after:], after + 1):
-            yield from ((number, path, content) for path, content in files.items())
+        return {"evidence_head": None, "sandbox": "bwrap", "public_key": "key"}
 
 
 class Publishing(ExitStack):
@@ -72,13 +82,13 @@ class Publishing(ExitStack):
         super().__init__()
         self.repo = Repo.create(folder / "repo")
         self.root = folder / "public"
-        self.record = ListRecord()
         self.repository = self.enter_context(open_repository(self.repo.root, folder))
+        self.record = ListRecord(self.repository, folder)
         self.folder = PublicFolder(self.root)
         self.restart()
 
     def restart(self, **status):
-        self.publisher = Publisher(self.repository, self.root, StatusConfig(**status), self.record)
+        self.publisher = Publisher(self.repository, self.root, Config(status=status), self.record)
         self.publisher.refresh()
 
     def commit(self, files):

@@ -45,7 +45,7 @@ def crash_at(target, when, nth):
 
 
 def skip_apply():
-    from control_plane.landing import lander
+    from control_plane.gate import lander
 
     real = lander.Job
     lander.Job = lambda *args: replace(real(*args), diff=b"")

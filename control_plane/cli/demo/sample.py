@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from control_plane.git.door import Git
+from control_plane.git.creating import commit_as_new_repository
 
 SPEC, LAUNCHER, REVIEW = "docs/specs/greeting.md", "runs/greeting.sh", "docs/receipts/lab_team_review_demo.md"
 _FILES = {
@@ -25,7 +25,4 @@ def create_sample(root: Path) -> None:
     for name, text in _FILES.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
-    git = Git(root, {}, {"user.name": "uni-gate demo", "user.email": "demo@localhost"})
-    git.run("init", "-q", "-b", "main")
-    git.run("add", ".")
-    git.run("commit", "-q", "-m", "Register a spec and its launcher")
+    commit_as_new_repository(root, "uni-gate demo", "demo@localhost", "Register a spec and its launcher")

@@ -16,6 +16,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_f
 
 from control_plane.cli.client import Client
 from control_plane.cli.demo.sample import create_sample
+from control_plane.cli.operator_client import OperatorClient
 from control_plane.errors import GateError
 
 # The demo takes the user's sandbox settings, and never their state, webhook or public folder.
@@ -26,7 +27,7 @@ _INHERITED = ("UNI_GATE_SANDBOX__", "UNI_GATE_KUBERNETES__")
 class Stage:
     repo: Path
     agent: Client
-    operator: Client
+    operator: OperatorClient
     public_url: str
     public_key: Path
     sandbox: str
@@ -55,7 +56,10 @@ def set_stage(sandbox: str | None) -> Iterator[Stage]:
             stack.enter_context(_Server(command, env, folder)) for command in ([*gate, "serve"], public)
         ]
         url, public_url = (server.url_when_ready() for server in servers)
-        agent, operator = Client(url, made["agent_token"]), Client(url, made["operator_token"])
+        agent, operator = (
+            Client(url, made["agent_token"]),
+            OperatorClient(Client(url, made["operator_token"])),
+        )
         yield Stage(repo, agent, operator, public_url, Path(made["public_key"]), made["sandbox"])
 
 

@@ -9,7 +9,7 @@ import httpx2
 from mcp import Client as McpClient
 from mcp.client.streamable_http import streamable_http_client
 
-from control_plane.cli.deciding import confirm, decide
+from control_plane.cli.decide import confirm
 from control_plane.cli.demo import sample
 from control_plane.cli.demo.stage import Stage, set_stage
 from control_plane.cli.propose import print_reply, send_proposal
@@ -35,7 +35,7 @@ def tell_story(sandbox: str | None, ask: bool) -> None:
             for bundle in asyncio.run(_public_bundles(stage)):
                 say(f"  {bundle['sha256'][:12]}  {bundle['path']}")
             _heading("5. Anyone with a clone and the public key can verify it, offline.")
-            verify([stage.public_key], landed, repo=stage.repo)
+            verify(landed, [stage.public_key], repo=stage.repo)
     say("\nThe scratch repository is gone again. To gate your own, run `uni-gate init` in it.")
 
 
@@ -47,11 +47,11 @@ def _propose(stage: Stage, diff: str, ask: bool) -> str | None:
     """The tag, if it landed."""
     reply = asyncio.run(send_proposal(stage.agent, diff, _PATHS, wait=0))
     if request_id := reply["data"].get("request_id"):
-        facts = stage.operator.api(request_id)
+        request = stage.operator.detail(request_id)
         if not ask:
-            say(f"The demo plays the operator, and approves the tree {facts['tree'][:12]}.")
-        decide(
-            stage.operator, facts, "approve" if not ask or confirm(stage.operator, facts) else "deny", None
+            say(f"The demo plays the operator, and approves the tree {request.tree[:12]}.")
+        stage.operator.decide(
+            request, "approve" if not ask or confirm(stage.operator, request) else "deny", None
         )
         reply = asyncio.run(
             stage.agent.call_tool("approvals_status", {"request_id": request_id, "wait_seconds": 100})

@@ -1,72 +1,57 @@
-"""The nouns that flow through the gate: a checked change, its request, and the decision on it."""
+"""A request as the database holds it: a checked change, the decision on it, and its outcome."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, StringConstraints
+from pydantic import AwareDatetime, BaseModel, ConfigDict
 
 Verdict = Literal["PASS", "PARTIAL", "FAIL"]
 State = Literal["pending", "landing", "landed", "denied", "expired", "withdrawn", "stale", "error"]
 OPEN_STATES: tuple[State, ...] = ("pending", "landing")
-
 MAX_NOTE = 4000
-TAG_PREFIX = "uni-authored"
-Tag = Annotated[str, StringConstraints(pattern=rf"^{TAG_PREFIX}/[0-9]{{4}}(-[0-9]{{2}}){{2}}/[0-9a-f]{{8}}$")]
-ObjectId = Annotated[str, StringConstraints(pattern="^([0-9a-f]{40}|[0-9a-f]{64})$")]
-Sha256 = Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
 
 
-def now() -> datetime:
-    return datetime.now(UTC)
+class Stored(BaseModel):
+    """A field that is added later needs a default, since older rows lack it."""
 
-
-class Facts(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Document(Facts):
+class Document(Stored):
     path: str
-    sha256: Sha256
+    sha256: str
 
 
 class Review(Document):
     verdict: Literal["SIGN", "SIGN_WITH_CHANGES"]
     committed: bool
     names_diff: bool
-    used_by: Tag | None  # An earlier landing with the same review.
-
-    def cautions(self) -> list[str]:
-        """What the approver and the receipt are told about it."""
-        cautions = {
-            "The review is uncommitted; its bytes are kept with the request.": not self.committed,
-            "The review does not name this diff.": not self.names_diff,
-            f"An earlier landing, {self.used_by}, used the same review.": self.used_by is not None,
-        }
-        return [caution for caution, holds in cautions.items() if holds]
+    used_by: str | None  # An earlier landing with the same review.
 
 
-class TouchedFile(Facts):
+class TouchedFile(Stored):
     path: str  # As `quote_path` gives it, since a name need not be UTF-8.
     change: Literal["added", "modified", "deleted"]
     mode: str | None
-    sha256: Sha256 | None
+    sha256: str | None
 
 
-class Flag(Facts):
+class Flag(Stored):
     kind: str
     path: str
     message: str
+    line: int | None = None
 
 
-class CheckedChange(Facts):
+class CheckedChange(Stored):
     """A proposal that passed every check. What an operator approves is its base, diff and tree."""
 
-    tag: Tag
-    base: ObjectId
-    base_tree: ObjectId
-    tree: ObjectId
-    diff_sha: Sha256
+    tag: str
+    branch: str | None = None  # None if HEAD was detached, or the request is older than this field.
+    base: str
+    base_tree: str
+    tree: str
+    diff_sha: str
     repairs: list[str]
     spec: Document
     launcher: Document
@@ -78,7 +63,7 @@ class CheckedChange(Facts):
     flag_count: int
 
 
-class Contents(Facts):
+class Contents(Stored):
     files: list[TouchedFile]
     flags: list[Flag]
 
@@ -89,29 +74,29 @@ class Payload:
 
     diff: bytes
     paths: tuple[str, ...]
-    pack: bytes
+    pack: bytes | None  # The tree's new objects, kept while the request is open unless they are large.
     review: bytes
     contents: Contents
 
 
-class Decision(Facts):
+class Decision(Stored):
     approved: bool
     by: str
     at: AwareDatetime
     note: str | None
 
 
-class Outcome(Facts):
-    commit: ObjectId
+class Outcome(Stored):
+    commit: str
     verdict: Verdict
     why: str
     exit_code: int | None
     receipt_path: str
-    receipt_sha256: Sha256
+    receipt_sha256: str
     output_tail: str
 
 
-class Request(Facts):
+class Request(Stored):
     id: str
     state: State
     proposer: str
@@ -119,7 +104,7 @@ class Request(Facts):
     expires_at: AwareDatetime
     change: CheckedChange
     decision: Decision | None = None
-    attempts: int = 0  # More than one means that a crash interrupted the launcher.
+    attempts: int = 0  # More than one means that a run was interrupted or set aside.
     reason: str | None = None
     how_to_fix: str | None = None
     outcome: Outcome | None = None

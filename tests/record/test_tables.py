@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from control_plane.clock import now
 from control_plane.errors import GateError
-from control_plane.model import now
 from control_plane.record import deployed_state, gate_log, ledger
 
 HEADER = "| Tag | Files touched | MERGED VERDICT receipt | Date | Evidence class |\n|---|:--|---|---|---|\n"

@@ -4,19 +4,34 @@ import json
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from datetime import timedelta
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from control_plane.checks.proposal import tidy_path
+from control_plane.clock import now
 from control_plane.config.load import Config, load_config
 from control_plane.config.section import MIB
 from control_plane.errors import GateError
+from control_plane.gate.readiness import require_files_of
+from control_plane.gate.recovery import CHECK_THE_TOKENS
 from control_plane.git.repository import Repository, open_repository
-from control_plane.record.chain import walk_chain
 from control_plane.record.deployed_state import with_rows
+from control_plane.record.files import landings_in
 from control_plane.record.ledger import read_lines
-from control_plane.record.paths import DEPLOYED_STATE, EVIDENCE_REF, LEDGER, RECEIPTS, receipt_path, tag_ref
+from control_plane.record.paths import (
+    DEPLOYED_STATE,
+    EVIDENCE_REF,
+    LEDGER,
+    RECEIPTS,
+    TAG_PREFIX,
+    receipt_path,
+    tag_ref,
+)
 from control_plane.record.signing import SigningKey
+from control_plane.recording.checkout_files import checkout_serves
+from control_plane.recording.known import KnownRecord
+from control_plane.recording.survey import RecordLost, survey
 from control_plane.runs.runner import open_runner
 from control_plane.sandboxes.choice import advice, set_up
 from control_plane.sandboxes.interface import Job, OnOutput
@@ -27,6 +42,7 @@ from control_plane.state.journal import Journal
 from control_plane.state.tokens import Tokens
 from schemas.validation import problems
 
+_REMIND_OF_RECOVERY = timedelta(days=7)
 _LOW_DISK = 200 * MIB
 
 
@@ -44,36 +60,43 @@ def examine(
         check = "repository"
         try:
             repository = stack.enter_context(open_repository(folder))
-            yield Diagnosis(check, "ok", f"{repository.root}, at {repository.head()[:12]}")
             check = "state"
             state = find_state(folder)
             database = stack.enter_context(Database(state.database))
             check = "config"
             config = load_config(state.config)
             yield Diagnosis(check, "ok", str(state.config))
+            check = "repository"
+            tip = repository.require_tip(config.branch.name)
+            require_files_of(repository, tip)
+            yield Diagnosis(
+                check, "ok", f"{repository.root}, with {config.branch.name or 'HEAD'} at {tip[:12]}"
+            )
         except GateError as error:
             yield Diagnosis(check, "failed", error.reason, error.how_to_fix)
             return
+        known = KnownRecord(repository, Journal(database), config.branch.name)
         checks = {
             "state": _state(state, repository),
             "tokens": _tokens(database),
             "audit": _audit(database),
-            "evidence": _evidence(repository, database),
-            "ledger": _ledger(repository),
+            "evidence": _evidence(repository, Journal(database)),
+            "files": _files(repository, config, known),
+            "ledger": _ledger(known),
             "sandbox": _sandbox(repository, config, state, say),
             "launcher": _launcher(repository, config, state, launcher, on_output),
         }
-        for check, findings in checks.items():
+        for check, diagnoses in checks.items():
             try:
-                yield from (Diagnosis(check, *finding) for finding in findings)
+                yield from (Diagnosis(check, *diagnosis) for diagnosis in diagnoses)
             except GateError as error:
                 yield Diagnosis(check, "failed", error.reason, error.how_to_fix)
 
 
-Findings = Iterator[tuple[Literal["ok", "advice", "failed"], str, str | None]]
+Diagnoses = Iterator[tuple[Literal["ok", "advice", "failed"], str, str | None]]
 
 
-def _state(state: StateFolder, repository: Repository) -> Findings:
+def _state(state: StateFolder, repository: Repository) -> Diagnoses:
     if state.path.stat().st_mode & 0o077:
         raise GateError(f"Other users can open {state.path}.", f"Run `chmod 700 {state.path}`.")
     pem = SigningKey(state.signing_key).public_pem
@@ -88,37 +111,57 @@ def _state(state: StateFolder, repository: Repository) -> Findings:
     yield "ok", str(state.path), None
 
 
-def _tokens(database: Database) -> Findings:
+def _tokens(database: Database) -> Diagnoses:
     roles = [token["role"] for token in Tokens(database).listed() if not token["revoked_at"]]
     if "operator" not in roles:
         raise GateError("No operator token is live.", "Run `uni-gate token add NAME --role operator`.")
     yield "ok", f"{len(roles)} live", None
 
 
-def _audit(database: Database) -> Findings:
+def _audit(database: Database) -> Diagnoses:
     yield "ok", f"{sum(1 for _ in read_audit(database))} rows in an unbroken chain", None
 
 
-def _evidence(repository: Repository, database: Database) -> Findings:
-    Journal(database).require_last_evidence_in(repository)
-    repository.files.status(f"{RECEIPTS}/any")
-    with_rows(repository.files.read(DEPLOYED_STATE), [])
-    tags = [entry.tag for entry in walk_chain(repository)]
-    if lost := [
-        tag
-        for tag in tags
-        if not (repository.resolve(tag_ref(tag)) and repository.files.status(receipt_path(tag)))
-    ]:
-        yield (
-            "advice",
-            f"{len(lost)} landing(s) lack their tag or their receipt file.",
+def _evidence(repository: Repository, journal: Journal) -> Diagnoses:
+    found = survey(repository, journal)
+    if found.lost_names:
+        raise RecordLost(found.lost_names)
+    behind = [link for link in found.absent if link.standing != "sealed"]
+    if found.newer_than_journal or behind:
+        raise GateError(
+            f"{EVIDENCE_REF} has {len(found.newer_than_journal)} entries that the state lacks, "
+            f"and lacks {len(behind)} that the state has.",
             "Run `uni-gate sync`.",
         )
-    yield "ok", f"{len(tags)} landing(s) in {EVIDENCE_REF}", None
+    if inherited := sum(link.standing == "inherited" for link in found.links):
+        detail = f"{inherited} entries were signed by an earlier key, and so are not published."
+        yield "failed", detail, "Run `uni-gate sync --key OLD-PUBLIC-KEY.pem`."
+    recovered_at = journal.recovered_at()
+    if recovered_at and now() - recovered_at < _REMIND_OF_RECOVERY:
+        yield "advice", f"On {recovered_at:%F} the state turned out to be an older backup.", CHECK_THE_TOKENS
+    yield "ok", f"{len(found.links)} entries in {EVIDENCE_REF}", None
 
 
-def _ledger(repository: Repository) -> Findings:
-    lines = list(read_lines(repository.files.read(LEDGER)))
+def _files(repository: Repository, config: Config, known: KnownRecord) -> Diagnoses:
+    entries, tags = known.entries(), repository.refs(tag_ref(TAG_PREFIX))
+    landings = [each for each in landings_in(entries) if repository.store.has(each.commit)]
+    lacking = [each.tag for each in landings if tag_ref(each.tag) not in tags]
+    if repository.files and config.record.files and checkout_serves(repository, config.branch.name):
+        repository.files.status(f"{RECEIPTS}/any")
+        with_rows(repository.files.read(DEPLOYED_STATE), [])
+        lacking += [each.tag for each in landings if not repository.files.status(receipt_path(each.tag))]
+    if lacking:
+        yield (
+            "advice",
+            f"{len(set(lacking))} landing(s) lack their tag or their receipt file.",
+            "Run `uni-gate sync`.",
+        )
+    else:
+        yield "ok", f"{len(landings)} landing(s) have theirs", None
+
+
+def _ledger(known: KnownRecord) -> Diagnoses:
+    lines = list(read_lines(known.ledger()))
     bad = [line.number for line in lines if line.row is None or problems("gate_row", line.row)]
     if bad:
         detail = f"{len(bad)} line(s) of {LEDGER} are not valid gate rows: {json.dumps(bad[:20])}."
@@ -129,10 +172,10 @@ def _ledger(repository: Repository) -> Findings:
 
 def _sandbox(
     repository: Repository, config: Config, state: StateFolder, say: Callable[[str], None]
-) -> Findings:
+) -> Diagnoses:
     set_up(config, say)
     store = repository.store
-    tree = store.tree_of(repository.head())
+    tree = store.tree_of(repository.require_tip(config.branch.name))
     with open_runner(config, repository, state.path) as runner:
         result = runner.run(Job(tree, b"", [], tree, ["git", "diff", "--quiet", "HEAD"]))
     run, (verdict, why) = result.run, result.judgement
@@ -141,23 +184,23 @@ def _sandbox(
             f"A trivial command failed in the sandbox: {why}.", "Check the limits under [launcher]."
         )
     facts = ", ".join(f"{key}={value}" for key, value in (dict(run.sandbox) | dict(run.limits)).items())
-    yield "ok", f"started one on HEAD: {facts}", None
+    yield "ok", f"started one on the branch's tip: {facts}", None
     for text in advice(config):
         yield "advice", text, None
 
 
 def _launcher(
     repository: Repository, config: Config, state: StateFolder, path: str | None, on_output: OnOutput
-) -> Findings:
+) -> Diagnoses:
     if path is None:
         return
     store = repository.store
-    tree = store.tree_of(repository.head())
+    tree = store.tree_of(repository.require_tip(config.branch.name))
     with open_runner(config, repository, state.path) as runner:
         verdict, why = runner.run_launcher(store, tree, tree, tidy_path(path), on_output).judgement
     if verdict != "PASS":
         raise GateError(
-            f"{verdict} on HEAD, since {why}.",
+            f"{verdict} on the branch's tip, since {why}.",
             "That suits a test that awaits its change. For a missing dependency, see docs/launchers.md.",
         )
-    yield "ok", "PASS on HEAD", None
+    yield "ok", "PASS on the branch's tip", None

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from control_plane.record.attestation import landing_in, payload_for
+from control_plane.record.attestation import claimed_facts, payload_for
 from control_plane.record.signing import SigningKey, create_key
 from schemas.validation import problems
 from tests.support.gate import EDIT, LAUNCHER, new_file, running_gate
@@ -22,7 +22,9 @@ OTHER_SHA256, OTHER_ID = "0" * 64, "0" * 40
 @pytest.fixture(scope="module")
 def gate(tmp_path_factory):
     """Three landings, the last a FAIL. The server is stopped, so nothing here can lean on it."""
-    with running_gate(tmp_path_factory.mktemp("verify"), {LAUNCHER: "echo ran; test ! -e bad\n"}) as gate:
+    with running_gate(
+        tmp_path_factory.mktemp("verify"), {LAUNCHER: 'echo ran; test ! -e bad -o -n "$LENIENT"\n'}
+    ) as gate:
         gate.landings = [gate.land(diff) for diff in (EDIT, new_file("good"), new_file("bad"))]
     return gate
 
@@ -66,7 +68,7 @@ class Stranger(Repo):
 
     def sign_a_lie(self, path, value):
         """Alter one fact and sign it again, as a faulty gate with the real key would."""
-        landing = landing_in(self.stored(ATTESTATION))
+        landing = claimed_facts(self.stored(ATTESTATION))
         facts = inner = landing.model_dump()
         *parents, last = path.split(".")
         for key in parents:
@@ -211,11 +213,11 @@ def test_one_attestation_says_which_steps_it_could_not_do(stranger, tmp_path):
 
 
 def test_a_replay_that_disagrees_fails(stranger):
-    stranger.gate.env["UNI_GATE_LAUNCHER__COMMANDS"] = '{"*": ["true"]}'
+    stranger.gate.env["UNI_GATE_LAUNCHER__ENV"] = '{"LENIENT": "1"}'
     try:
         report = stranger.verify(stranger.tag, "--replay", "--sandbox", "bwrap", status=1)
     finally:
-        del stranger.gate.env["UNI_GATE_LAUNCHER__COMMANDS"]
+        del stranger.gate.env["UNI_GATE_LAUNCHER__ENV"]
     assert report["landings"][0]["failed_step"] == "replay"
 
 

@@ -1,4 +1,4 @@
-"""Commands that work on the state folder directly: token and audit."""
+"""`token`."""
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -64,12 +64,3 @@ def revoke_token(name: Name, repo: Repo = HERE, as_json: Json = False) -> None:
         print_json({"name": name, "revoked": True})
     else:
         say(f"Revoked {name}.")
-
-
-def audit(repo: Repo = HERE, _as_json: Json = False) -> None:
-    """Export the audit log as NDJSON, checking its hash chain."""
-    from control_plane.state.audit import read_audit
-
-    with _database(repo) as database:
-        for row in read_audit(database):
-            print_json(row, indent=None)

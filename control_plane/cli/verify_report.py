@@ -1,0 +1,80 @@
+"""What `verify` says about each entry, and about them all."""
+
+from typing import Any, Literal, NamedTuple
+
+from control_plane.cli.terminal import say, say_marked
+from control_plane.record.format2 import Gap
+from control_plane.record.steps import Case, StepResult, walk_steps
+
+
+class Report(NamedTuple):
+    tag: str | None
+    steps: list[StepResult]
+    kind: Literal["landing", "gap"] = "landing"
+    verdict: str | None = None
+    lost: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, case: Case, quiet: bool, brief: bool) -> "Report":
+        report = cls(case.name, [])
+        for step in walk_steps(case):
+            report.steps.append(step)
+            if not (quiet or brief):
+                _print_step(step)
+        if report.ok and isinstance(case.facts, Gap):
+            report = cls(
+                case.facts.name, report.steps, "gap", lost=tuple(each.name for each in case.facts.lost)
+            )
+        elif report.ok:
+            report = cls(case.facts.name, report.steps, verdict=case.landing.verdict)
+        if brief and not quiet:
+            say_marked("", report.steps[-1].status, f"{report.tag}  {report.verdict or ''}")
+            for step in () if report.ok else report.steps:
+                _print_step(step)
+        return report
+
+    @property
+    def failed_step(self) -> str | None:
+        return self.steps[-1].step if self.steps[-1].status == "failed" else None
+
+    @property
+    def ok(self) -> bool:
+        return self.failed_step is None
+
+    def as_json(self) -> dict[str, Any]:
+        steps = [step._asdict() for step in self.steps]
+        return self._asdict() | {"ok": self.ok, "failed_step": self.failed_step, "steps": steps}
+
+
+def _print_step(step: StepResult) -> None:
+    say_marked(f"{step.number:>3}. {step.step:<17}", step.status, step.detail)
+
+
+def conclude(reports: list[Report], unattested: list[str]) -> None:
+    failures = [
+        f"{each.tag} verifies, but its run could not be reproduced here."
+        if each.failed_step == "replay"
+        else f"{each.tag or 'The attestation'} fails at the step: {each.failed_step}."
+        for each in reports
+        if not each.ok
+    ]
+    failures += [
+        f"{tag} is unattested: a tag, receipt or row claims it, but the chain does not hold it."
+        for tag in unattested
+    ]
+    for failure in failures:
+        say(failure, "bold red")
+    if failures:
+        return
+    landings, first = sum(each.kind == "landing" for each in reports), reports[0]
+    if lost := [name for each in reports for name in each.lost]:
+        say(
+            f"Verified {landings} landings. The gate has signed that it lost these: {', '.join(lost)}.",
+            "bold yellow",
+        )
+    elif len(reports) > 1:
+        say(f"Verified {landings} landings, in an unbroken chain.", "bold green")
+    elif undone := [step.step for step in first.steps if step.status == "not done"]:
+        say(f"The signed verdict is {first.verdict}. Could not check: {', '.join(undone)}.", "bold yellow")
+    else:
+        say(f"Verified {first.tag}, whose verdict is {first.verdict}.", "bold green")

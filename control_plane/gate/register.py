@@ -1,0 +1,91 @@
+"""The one writer of a request's state. Each change gets its audit row, and is then told to the listeners."""
+
+import logging
+from collections.abc import Callable, Mapping
+from typing import Literal
+
+from control_plane.gate.events import Decided, Ended, Event, Filed, Landed, Listener, Progressed
+from control_plane.state import request_writes
+from control_plane.state.audit import GATE, write_audit
+from control_plane.state.database import Database
+from control_plane.state.request import Decision, Outcome, Payload, Request
+from control_plane.state.requests import Conflict, Requests
+
+Details = Mapping[str, object]
+"""Facts for the audit row alone."""
+log = logging.getLogger(__name__)
+
+
+class Register:
+    """Call it while holding no lock: listeners run in the caller's thread, once the change is on disk."""
+
+    def __init__(self, database: Database) -> None:
+        self._database, self._requests = database, Requests(database)
+        self.listeners: list[Listener] = []
+
+    def file(self, request: Request, retry_key: str, payload: Payload, admit: Callable[[], None]) -> Event:
+        """`admit` may raise, and sees a state that cannot change before the request is in it."""
+        with self._database.transaction() as transaction:
+            admit()
+            audit_id = request_writes.add(transaction, request, retry_key, payload)
+        return self._tell(Filed(request, audit_id))
+
+    def decide(self, request: Request, decision: Decision) -> Event:
+        changes: Details = (
+            {"state": "landing"} if decision.approved else {"state": "denied", "reason": "operator denied"}
+        )
+        name = "approved" if decision.approved else "denied"
+        return self._tell(
+            Decided(*self._move(request, name, decision.by, {**changes, "decision": decision}), decision)
+        )
+
+    def launch(self, request: Request, details: Details | None = None) -> Event:
+        changes = {"attempts": request.attempts + 1}
+        return self._tell(Progressed(*self._move(request, "launched", GATE, changes, details)))
+
+    def change_command(self, request: Request, command: list[str]) -> Event:
+        changes = {"change": request.change.model_copy(update={"command": command})}
+        return self._tell(
+            Progressed(*self._move(request, "command_changed", GATE, changes, {"command": command}))
+        )
+
+    def land(self, request: Request, outcome: Outcome) -> Event:
+        moved = self._move(request, "landed", GATE, {"state": "landed", "outcome": outcome})
+        return self._tell(Landed(*moved, outcome))
+
+    def end(
+        self,
+        request: Request,
+        state: Literal["expired", "withdrawn", "stale", "error"],
+        reason: str,
+        how_to_fix: str | None = None,
+        *,
+        actor: str = GATE,
+        details: Details | None = None,
+    ) -> Event:
+        changes = {"state": state, "reason": reason} | ({"how_to_fix": how_to_fix} if how_to_fix else {})
+        return self._tell(Ended(*self._move(request, state, actor, changes, details)))
+
+    def _move(
+        self, seen: Request, name: str, actor: str, changes: Details, details: Details | None = None
+    ) -> tuple[Request, str]:
+        """Change a request that is still in the state in which it was `seen`."""
+        with self._database.transaction() as transaction:
+            current = self._requests.get(seen.id)
+            if current.state != seen.state:
+                raise Conflict.over(current)
+            moved = current.model_copy(update=changes)
+            request_writes.replace(transaction, current, moved)
+            facts = moved.model_dump(
+                mode="json", include=set(changes) - {"change"}, exclude={"outcome": {"output_tail"}}
+            )
+            facts |= {"request_id": moved.id, "tree": moved.change.tree, **(details or {})}
+            return moved, write_audit(transaction, name, actor, **facts)
+
+    def _tell(self, event: Event) -> Event:
+        for listener in self.listeners:
+            try:
+                listener(event)
+            except Exception:  # The change stands, and the other listeners must hear of it.
+                log.exception("listener_failed", extra={"facts": {"request_id": event.request.id}})
+        return event

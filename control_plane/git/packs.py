@@ -1,0 +1,49 @@
+"""Adding objects to a repository so that no `git gc` can prune them before a ref holds them.
+
+`git gc --prune=now` removes any loose object that no ref reached when it began, but never a pack with a
+`.keep` file. So objects arrive in kept packs, which are later rolled up so that they do not slow git down.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+
+from control_plane.git.door import Git
+from control_plane.text import encode
+
+_OURS = "uni-gate"
+_MOST_KEPT = 24
+_PARTS = (".idx", ".pack", ".rev", ".keep")  # Git finds a pack by its index, so that goes first.
+
+
+def add_pack(git: Git, pack: bytes) -> None:
+    git.run("index-pack", "--stdin", f"--keep={_OURS}", stdin=pack)
+
+
+def roll_up(git: Git, folder: Path) -> None:
+    """The caller holds the repository's lock, so no object in a kept pack still awaits its ref."""
+    kept = [path.with_suffix(".pack") for path in folder.glob("*.keep") if _is_ours(path)]
+    if len(kept) <= _MOST_KEPT:
+        return
+    rolled = [path for path in kept if path.with_suffix(".idx").exists()]
+    total = sum(map(_size, rolled))
+    # Each earlier roll joins only once the smaller ones rival it, so that an object is seldom copied.
+    for earlier in sorted(folder.glob(f"{_OURS}-*.pack"), key=_size):
+        if _size(earlier) <= 2 * total and not earlier.with_suffix(".keep").exists():
+            rolled.append(earlier)
+            total += _size(earlier)
+    names = encode("".join(f"{path.name}\n" for path in rolled))
+    made = git.line("pack-objects", "-q", "--stdin-packs", "--window=0", str(folder / _OURS), stdin=names)
+    for path in {*kept, *rolled} - {folder / f"{_OURS}-{made}.pack"}:
+        for part in _PARTS:
+            path.with_suffix(part).unlink(missing_ok=True)
+    (folder / "multi-pack-index").unlink(missing_ok=True)  # A cache, which would name the packs that went.
+
+
+def _is_ours(keep: Path) -> bool:
+    with suppress(FileNotFoundError):
+        return keep.read_bytes().strip() == _OURS.encode()
+    return False
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size

@@ -1,0 +1,44 @@
+"""`git apply`, in a quarantine."""
+
+from collections.abc import Mapping
+
+from control_plane.errors import GateError
+from control_plane.git.door import GitError
+from control_plane.git.objects import Entry, GitObject, index_rows
+from control_plane.git.store import ObjectStore
+from control_plane.text import decode
+
+_MACHINE_FAULTS = ("unable to write", "unable to create", "No space left", "failed to read", "Out of memory")
+
+
+def apply_patch(quarantine: ObjectStore, base: str, patch: bytes) -> str:
+    """The resulting tree's id. It works on the whole base, with none of the shortcuts that the checks take."""
+    quarantine.git.run("read-tree", base)
+    quarantine.git.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
+    return quarantine.git.line("write-tree", "--missing-ok")
+
+
+def derive_objects(store: ObjectStore, base_tree: str, patch: bytes, tree: str) -> list[GitObject]:
+    """The objects that `tree` has beyond `base_tree`, made again from the patch between them."""
+    with store.quarantine() as quarantine:
+        if (derived := apply_patch(quarantine, base_tree, patch)) != tree:
+            raise GateError(f"The stored diff gives the tree {derived}, not {tree}.", "Propose it again.")
+        return quarantine.objects_between(base_tree, tree)
+
+
+class Rejected(Exception):
+    """Git does not take the patch. The message is git's own."""
+
+
+def apply_to_files(quarantine: ObjectStore, files: Mapping[str, Entry], patch: bytes) -> dict[str, Entry]:
+    """What git makes of an index that holds only `files`."""
+    if files:
+        quarantine.git.run("update-index", "-z", "--index-info", stdin=index_rows(files))
+    done = quarantine.git.attempt("apply", "--cached", "--whitespace=nowarn", stdin=patch)
+    errors = [line for line in done.stderr.split("\n") if line.startswith(("error:", "fatal:"))]
+    if done.status < 0 or any(fault in line for line in errors for fault in _MACHINE_FAULTS):
+        raise GitError("apply", done.stderr)
+    if done.status or errors:
+        raise Rejected(errors[0] if errors else done.stderr)
+    listed = decode(quarantine.git.run("ls-files", "--stage", "-z")).split("\0")[:-1]
+    return {path: Entry(*about.split(" ")[:2]) for about, path in (row.split("\t", 1) for row in listed)}
