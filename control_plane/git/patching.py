@@ -12,7 +12,7 @@ _MACHINE_FAULTS = ("unable to write", "unable to create", "No space left", "fail
 
 
 def apply_patch(quarantine: ObjectStore, base: str, patch: bytes) -> str:
-    """The resulting tree's id. It works on the whole base, with none of the shortcuts that the checks take."""
+    """The resulting tree's id. It works on the whole base, with none of the checks' shortcuts."""
     quarantine.git.run("read-tree", base)
     quarantine.git.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
     return quarantine.git.line("write-tree", "--missing-ok")

@@ -3,17 +3,22 @@
 import json
 import shutil
 import sqlite3
-from contextlib import closing
+import subprocess
+import sys
+from contextlib import closing, suppress
 from pathlib import Path
 
+import httpx2
 import pytest
 
 from control_plane.errors import GateError
+from control_plane.record.format1 import LandingV1
 from control_plane.state import database as database_module
 from control_plane.state.database import Database
-from tests.support.gate import LiveGate, new_file
+from tests.support.gate import LAUNCHER, SPEC, LiveGate, new_file
 from tests.support.repos import Repo
 
+FIRST_RELEASE = "5f8a80e"
 FIXTURES = sorted((Path(__file__).parent / "released").iterdir())
 
 
@@ -30,7 +35,7 @@ def test_a_released_state_folder_and_landing_open_whole(fixture, tmp_path):
     gate.verify(known["landed"]["tag"])
     with gate.http:
         try:
-            assert gate.start().outcome(known["landed"]["request_id"]) == known["landed"]
+            assert gate.start().outcome(known["landed"]["request_id"]).items() >= known["landed"].items()
             assert (gate.public_root / known["landed"]["receipt_path"]).exists()
             assert gate.approve(known["pending"])["verdict"] == "PASS"
             gate.land(new_file("newer"))
@@ -59,3 +64,74 @@ def test_a_migration_keeps_the_data_and_an_older_release_refuses_the_result(tmp_
         Database(path)
     with closing(sqlite3.connect(path)) as raw:
         assert raw.execute("PRAGMA user_version").fetchone() == (len(released) + 1,)
+
+
+def test_a_gate_that_the_first_release_ran_goes_on_as_one_chain(tmp_path):
+    """Landed, pending and half-written requests, all made by that release's own code."""
+    old = tmp_path / "release"
+    old.mkdir()
+    archive = Repo(Path(__file__).parents[2]).raw("-c", "safe.directory=*", "archive", FIRST_RELEASE)
+    subprocess.run(["tar", "-x"], input=archive, cwd=old, check=True)
+    files = {
+        SPEC: f"---\ngate: fruit\nlauncher: {LAUNCHER}\n---\n",
+        LAUNCHER: "#!/bin/sh -e\ntest ! -e bad\n",
+    }
+    gate = LiveGate(tmp_path, files, env={"PYTHONPATH": str(old)})
+    crash = "from tests.support.altered_server import *; crash_at('state.journal.Journal.begin', 'after', 3); serve()"
+    with gate.http:
+        try:
+            gate.start([sys.executable, "-c", crash])
+            landed = [gate.land(new_file(name)) for name in ("good", "bad")]
+            gate.cli("adopt", landed[0]["tag"])
+            pending, half_written = gate.file(new_file("pending")), gate.file(new_file("half"))
+            with suppress(httpx2.TransportError):
+                gate.decide(half_written)
+            gate.process.wait(60)
+            del gate.env["PYTHONPATH"]
+            gate.start()
+            assert all(gate.outcome(each["request_id"]).items() >= each.items() for each in landed)
+            assert gate.outcome(half_written)["verdict"] == gate.approve(pending)["verdict"] == "PASS"
+            assert gate.facts(pending)["command"] == ["/bin/sh", "-e", f"./{LAUNCHER}"]
+            assert gate.facts(landed[0]["request_id"])["merge"]["state"] == "merged"
+            gate.land(new_file("bad", "again"))
+        finally:
+            gate.stop()
+    receipts = sorted(
+        path.read_text().count("format: 1\n") for path in gate.public_root.rglob("uni_authored_*.md")
+    )
+    assert receipts == [0, 0, 1, 1, 1]
+    rows = (gate.public_root / "evidence/gates.ndjson").read_text().splitlines()
+    assert [json.loads(row)["verdict"] for row in rows] == ["PASS", "FAIL", "PASS", "FAIL"]
+    gate.repo.git("update-ref", "-d", "refs/uni/evidence")
+    gate.repo.git("tag", "-d", *gate.repo.git("tag").split())
+    for keep in gate.repo.root.glob(".git/objects/pack/*.keep"):
+        keep.unlink()
+    gate.repo.git("gc", "-q", "--prune=now")
+    gate.cli("sync")
+    assert "Verified 5 landings, in an unbroken chain" in gate.verify().stdout
+    assert [row["id"] for row in gate.audit()][:2] == [1, 2]
+
+
+def test_the_types_of_format_1_are_frozen():
+    schema = LandingV1.model_json_schema()
+    released = Repo(Path(__file__).parents[2]).raw(
+        "-c", "safe.directory=*", "show", f"{FIRST_RELEASE}:schemas/attestation.schema.json"
+    )
+    then = json.loads(released)
+
+    def shape(part, definitions):
+        if isinstance(part, list):
+            return [shape(each, definitions) for each in part]
+        if not isinstance(part, dict):
+            return part
+        if "$ref" in part:
+            return shape(definitions[part["$ref"].rpartition("/")[2]], definitions)
+        kept = {key: each for key, each in part.items() if key not in ("title", "description", "$defs")}
+        return {
+            key: sorted(each) if key == "required" else shape(each, definitions) for key, each in kept.items()
+        }
+
+    signed_then = then["properties"]["predicate"]["properties"]["uniLanding"]
+    assert json.dumps(shape(schema, schema["$defs"]), sort_keys=True) == json.dumps(
+        shape(signed_then, then["$defs"]), sort_keys=True
+    )

@@ -58,7 +58,7 @@ class ListRecord:
     def __init__(self, repository, folder):
         create_key(folder / "key.pem", folder / "public.pem")
         self.key, self.entries = SigningKey(folder / "key.pem"), []
-        self.ledger = lambda: repository.read_file(None, LEDGER, 1 << 20)
+        self.ledger = lambda: repository.read_file(None, LEDGER, 64 << 20)
 
     def land(self):
         gap = seal_gap(

@@ -142,7 +142,9 @@ def test_the_self_audit_always_has_the_gate(publishing):
         {"gate", "generated_at"},
     )
     own = {"head": publishing.repo.head(), "ledger_sha256": sha256("row\n")}
-    assert reply["data"]["gate"] == own | publishing.record.gate_facts()
+    assert reply["data"]["gate"] == own | publishing.record.gate_facts() | {
+        "verdicts": dict.fromkeys(("PASS", "PARTIAL", "FAIL"), 0)
+    }
     assert "not a felt state" in reply["help"]
 
 

@@ -103,7 +103,7 @@ def test_sync_restores_what_a_clean_and_a_prune_removed_and_keeps_what_was_edite
         }, repo.git("show-ref")
 
     before = record()
-    repo.git("clean", "-fdq")
+    repo.git("clean", "-fdxq")
     repo.git("tag", "-d", *(landing["tag"] for landing in landings))
     repo.git("gc", "-q", "--prune=now")
     assert "uni-gate sync" in gate.cli("doctor").stdout

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from control_plane.record.attestation import claimed_facts, payload_for
+from control_plane.record.chain import tag_object
 from control_plane.record.signing import SigningKey, create_key
 from schemas.validation import problems
 from tests.support.gate import EDIT, LAUNCHER, new_file, running_gate
@@ -161,6 +162,38 @@ def test_a_lie_is_named_even_when_the_real_key_signed_it(stranger, fact, value, 
     assert stranger.failed_step() == step
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b'"result":"FAILED"', b'"result":"PASSED"'),
+        (b'"failedTests"', b'"passedTests"'),
+        (b'"gitTree":"', b'"gitTree":"0'),
+        (b"test-result/v0.1", b"test-result/v0.2"),
+        (b'"format":2', b'"format":3'),
+        (b'"format":2', b'"format":2,"more":null'),
+    ],
+)
+def test_standard_fields_that_disagree_with_the_landing_are_named(stranger, old, new):
+    payload = base64.b64decode(json.loads(stranger.stored(ATTESTATION))["payload"])
+    assert old in payload
+    key = SigningKey(stranger.gate.state / "signing-key.pem")
+    stranger.store({ATTESTATION: key.sign(payload.replace(old, new))})
+    assert stranger.failed_step() == "statement"
+
+
+def test_a_tagged_commit_with_another_tree_than_the_tested_one_is_named(stranger):
+    landing = claimed_facts(stranger.stored(ATTESTATION))
+    message = stranger.raw("log", "-1", "--format=%B", landing.commit).rstrip() + b"\n"
+    commit = stranger.git("commit-tree", "-p", landing.base, f"{landing.base}^{{tree}}", stdin=message)
+    tag = tag_object("sha1", landing.model_copy(update={"commit": commit}))
+    stranger.git("update-ref", f"refs/tags/{stranger.tag}", stranger.git("mktag", stdin=tag.data))
+    stranger.sign_a_lie("commit", commit)
+    stranger.sign_a_lie("tag_object", tag.oid)
+    assert (
+        "The commit's tree" in stranger.verify(stranger.tag, status=1)["landings"][0]["steps"][-1]["detail"]
+    )
+
+
 def test_a_moved_or_missing_tag_is_named(stranger):
     stranger.git("tag", "-f", stranger.tag, f"{stranger.tag}^{{commit}}")
     assert stranger.failed_step() == "tag and parent"
@@ -212,13 +245,16 @@ def test_one_attestation_says_which_steps_it_could_not_do(stranger, tmp_path):
     stranger.verify(stranger.gate.landings[0]["tag"], "--attestation", path, status=1)
 
 
-def test_a_replay_that_disagrees_fails(stranger):
-    stranger.gate.env["UNI_GATE_LAUNCHER__ENV"] = '{"LENIENT": "1"}'
-    try:
-        report = stranger.verify(stranger.tag, "--replay", "--sandbox", "bwrap", status=1)
-    finally:
-        del stranger.gate.env["UNI_GATE_LAUNCHER__ENV"]
-    assert report["landings"][0]["failed_step"] == "replay"
+def test_a_replay_that_disagrees_fails_with_its_output_and_accuses_nobody(stranger):
+    env = {"UNI_GATE_LAUNCHER__ENV": '{"LENIENT": "1"}'}
+    done = stranger.gate.cli("verify", stranger.tag, "--replay", cwd=stranger.root, env=env, status=1)
+    assert ("could not be reproduced" in done.stdout, "Do not trust" in done.stdout) == (True, False)
+    assert done.stderr.endswith("ran\n")
+
+
+def test_a_replay_runs_the_signed_command(stranger):
+    env = {"UNI_GATE_LAUNCHER__COMMANDS": '{"*": ["true"]}'}
+    stranger.gate.cli("verify", stranger.tag, "--replay", cwd=stranger.root, env=env)
 
 
 def test_a_key_can_be_replaced(open_gate):

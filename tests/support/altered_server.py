@@ -1,9 +1,13 @@
 """The real server with one step altered, to make it crash there or do nothing there."""
 
+import asyncio
+import itertools
 import os
 import signal
 import sys
+import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -17,6 +21,27 @@ def never_applying():
     return _command("skip_apply()")
 
 
+def raising(target):
+    """A server in which `target` has a bug, the first time that it runs."""
+    return _command(f"raise_once_in({target!r})")
+
+
+def waiting_after(target, path):
+    return _command(f"wait_after({target!r}, {str(path)!r})")
+
+
+def doing_nothing_in(target):
+    return _command(f"wrap({target!r}, lambda *_: None)")
+
+
+def misreporting_files():
+    return _command("wrap('sandboxes.sandbox.Sandbox.launch', lambda real: replace(real(), files={}))")
+
+
+def refusing_to_block_the_loop():
+    return _command("forbid_blocking()")
+
+
 def _command(call):
     root = str(Path(__file__).parents[2])
     code = (
@@ -25,23 +50,55 @@ def _command(call):
     return [sys.executable, "-c", code]
 
 
-def crash_at(target, when, nth):
+def wrap(target, around):
+    """`around` gets the real call, ready to be made."""
     owner, _, name = target.rpartition(".")
-    owner, calls = resolve_name(f"control_plane.{owner}"), []
+    owner = resolve_name(f"control_plane.{owner}")
     real = getattr(owner, name)
+    setattr(owner, name, lambda *args, **options: around(partial(real, *args, **options)))
+
+
+def crash_at(target, when, nth):
+    calls = []
 
     def die_if(moment):
         if moment == when and len(calls) == nth:
             os.killpg(0, signal.SIGKILL)
 
-    def altered(*args, **options):
+    def around(real):
         calls.append(None)
         die_if("before")
-        result = real(*args, **options)
+        result = real()
         die_if("after")
         return result
 
-    setattr(owner, name, altered)
+    wrap(target, around)
+
+
+def raise_once_in(target):
+    calls = itertools.count()
+    wrap(target, lambda real: real() if next(calls) else 1 / 0)
+
+
+def wait_after(target, path):
+    def around(real):
+        result = real()
+        while Path(path).exists():
+            time.sleep(0.01)
+        return result
+
+    wrap(target, around)
+
+
+def forbid_blocking():
+    def around(real):
+        assert asyncio._get_running_loop() is None, f"{real.func.__name__} ran on the event loop"
+        return real()
+
+    for name in ("state.database.Database.rows", "state.database.Database.transaction"):
+        wrap(name, around)
+    for name in ("attempt", "header", "read"):
+        wrap(f"git.door.Git.{name}", around)
 
 
 def skip_apply():
