@@ -1,16 +1,16 @@
 """Checks 5 and 6: the evidence bundle, and the commit that it names."""
 
 from control_plane.checks.bundle_form import make_bundle, path_fields
-from control_plane.checks.proposal import Proposal, tidy_path
+from control_plane.checks.proposal import Papers, Proposal, tidy_path
 from control_plane.errors import Refusal
 from control_plane.text import canonical_json, one_line, quote_path
 from schemas.validation import problems
 
 
-def check_bundle(proposal: Proposal, head: str, max_bytes: int) -> str:
+def check_bundle(proposal: Proposal, papers: Papers, head: str, max_bytes: int) -> str:
     """The canonical bundle."""
-    bundle, canonical = proposal.bundle, canonical_json(proposal.bundle)
-    paths = (proposal.spec_path, proposal.launcher_path, proposal.review_path)
+    bundle, canonical = papers.bundle, canonical_json(papers.bundle)
+    paths = (proposal.spec_path, proposal.launcher_path, papers.review_path)
     if len(canonical) > max_bytes:
         raise Refusal(
             "evidence_bundle", f"The bundle is over {max_bytes:,} bytes.", "Send hashes in it, not contents."

@@ -58,9 +58,9 @@ def check_registration(repository: Repository, base: str, proposal: Proposal, co
 
 
 def check_review(
-    repository: Repository, base: str, proposal: Proposal, config: Config
+    repository: Repository, base: str, path: str, diff_sha: str, config: Config
 ) -> tuple[Review, bytes]:
-    path, limit = proposal.review_path, config.requests.max_document_bytes
+    limit = config.requests.max_document_bytes
     with _refusing("review_verdict_path", "review", path):
         _require_inside(path)
         stored = repository.committed_file(base, path, limit)
@@ -73,7 +73,7 @@ def check_review(
                 f"Save the signed review there, then call again. It must be a regular file in UTF-8 of up to "
                 f"{limit:,} bytes, under no link, with `merged_verdict` or `verdict` in its front matter.",
             )
-        verdict, names_diff = read_signature(content, proposal.diff.sha256)
+        verdict, names_diff = read_signature(content, diff_sha)
     review = Review(
         path=path,
         sha256=sha256(content),

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from control_plane.git.repository import Branch, Repository, branch_ref
 from control_plane.git.worktree import FileTooLarge, NotARegularFile
-from control_plane.state.request import CheckedChange
+from control_plane.state.request import CheckedChange, Review
 from control_plane.text import quote_path, same_but_for_line_endings, sha256
 
 
@@ -25,14 +25,14 @@ def why_stale(repository: Repository, change: CheckedChange, branch: Branch, lim
         if differs(document.path):
             return f"The {noun} {quote_path(document.path)} has changed on {name} since the request was made."
     review = change.review
-    if (review.committed and differs(review.path)) or _review_was_edited(repository, change, limit):
+    if review and ((review.committed and differs(review.path)) or _was_edited(repository, review, limit)):
         return f"The review {quote_path(review.path)} has changed since the request was made."
     return None
 
 
-def _review_was_edited(repository: Repository, change: CheckedChange, limit: int) -> bool:
+def _was_edited(repository: Repository, review: Review, limit: int) -> bool:
     """A reviewer may take a signature back. A file that git removed or replaced says nothing."""
-    review, store = change.review, repository.store
+    store = repository.store
     with suppress(NotARegularFile):
         try:
             content = repository.files.read(review.path, limit) if repository.files else None

@@ -1,6 +1,7 @@
 """The sections that say which branch the gate guards, and what it writes into a checkout."""
 
 import re
+from pathlib import PurePosixPath
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -13,15 +14,44 @@ _NOT_A_BRANCH = re.compile(
 )
 
 
-def require_branch_name(name: str) -> str:
-    if _NOT_A_BRANCH.search(name):
+def is_branch_name(name: str) -> bool:
+    return not _NOT_A_BRANCH.search(name)
+
+
+def _branch_name(name: str) -> str:
+    if not is_branch_name(name):
         raise ValueError("it is not a branch's name, such as main")
     return name
 
 
+def _path_in_tree(text: str) -> str:
+    path = PurePosixPath(text)
+    if path.is_absolute() or ".." in path.parts or not path.parts:
+        raise ValueError("it is not a path relative to the repository's root")
+    return str(path)
+
+
+PathInTree = Annotated[str, AfterValidator(_path_in_tree)]
+
+
 class BranchConfig(Section):
-    name: Annotated[str, AfterValidator(require_branch_name)] | None = None
+    name: Annotated[str, AfterValidator(_branch_name)] | None = None
     """The branch that requests are made for. `init` writes it. Unset: whatever HEAD names at each call."""
+    others: list[str] = []
+    """Globs of more branches that agents may fetch and make requests for. `*` also matches `/`."""
+    launcher: PathInTree | None = None
+    """Every merge must pass it, and no diff may touch it. Setting it turns on `/git` and `uni_submit_change`."""
+    spec: PathInTree | None = None
+    """The spec of a change that names none. Unset: the launcher."""
+    rehearse: bool = False
+    """Whether a request's launcher runs at once, before anyone has approved it."""
+    merge: bool = False
+    """Whether a landing with a PASS is merged by itself."""
+
+    @property
+    def shares_runs(self) -> bool:
+        """Otherwise each approval runs its launcher anew, even on a tree that has had a run."""
+        return bool(self.launcher or self.rehearse or self.merge)
 
 
 class RecordConfig(Section):

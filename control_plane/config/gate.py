@@ -21,6 +21,8 @@ class PolicyConfig(Section):
     """More globs that no diff may touch. Case is ignored, and `*` also matches `/`."""
     flagged: list[str] = []
     """More globs to flag to the approver."""
+    independent_review: bool = False
+    """Whether a request needs a review by someone other than its approver."""
 
 
 class RequestsConfig(Section):
@@ -47,4 +49,4 @@ class ServerConfig(Section):
 
 class WebhookConfig(Section):
     url: HttpUrl | None = None
-    """Gets a JSON POST when a request waits or lands."""
+    """Gets a JSON POST when a request waits, lands or moves through the merge queue."""

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from control_plane.state.request import Decision, Outcome, Request
+from control_plane.state.request import Decision, MergeStatus, Outcome, Request
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Decided(Event):
 
 
 class Progressed(Event):
-    """It is still open, with some fact changed."""
+    """Some fact has changed, and its state has not."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,24 @@ class Landed(Event):
     outcome: Outcome
 
 
+@dataclass(frozen=True)
+class MergeMoved(Event):
+    merge: MergeStatus
+
+
 class Ended(Event):
     """It ended without a landing, and not by a denial."""
+
+
+class Handled(NamedTuple):
+    """What became of a call."""
+
+    request: Request
+    audit_id: str | None = None  # None if nothing was written.
+
+    @classmethod
+    def by(cls, event: Event) -> "Handled":
+        return cls(event.request, event.audit_id)
 
 
 Listener = Callable[[Event], None]

@@ -14,7 +14,19 @@ from anyio import to_thread
 from control_plane.config.load import Config
 from control_plane.errors import GateError
 from control_plane.gate.desk import Desk
-from control_plane.gate.events import Event, Filed, Landed
+from control_plane.gate.events import Event, Filed, Handled, Landed, MergeMoved
+from datetime import timedelta
+from control_plane.checks.proposal import Proposal
+from control_plane.clock import now
+from control_plane.gate.intake import Intake
+from control_plane.gate.merge_queue import MergeQueue
+from control_plane.gate.merge_views import MergeViews
+from control_plane.gate.rehearser import Rehearser
+from control_plane.gate.views import Summary
+from control_plane.merging.on_branch import OnBranch
+from control_plane.runs.archive import RunArchive
+from control_plane.runs.queue import RunQueue
+from control_plane.state.runs import RunTable
 from control_plane.gate.lander import Lander
 from control_plane.gate.metrics import Metrics
 from control_plane.gate.published import PublishedRecord
@@ -40,6 +52,7 @@ from control_plane.text import sha256
 
 _HEARTBEAT_SECONDS = 5
 _CHECKS_AT_ONCE = 2
+_RUNS_KEPT = timedelta(days=30)
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
@@ -58,24 +71,35 @@ class Gate:
         self.requests, self.tokens, self.watchers = Requests(database), Tokens(database), Watchers()
         requests, register = self.requests, Register(database)
         self.register, self.recorder = register, Recorder(repository, config, database, key)
-        self._recovery = Recovery(repository, self.recorder, requests, register)
-        readiness = Readiness(repository, config, runner, self.recorder.known, self._recovery)
+        self._recovery = Recovery(repository, self.recorder, requests, register, config)
+        self.readiness = readiness = Readiness(repository, config, runner, self.recorder.known, self._recovery)
+        self.runs = runs = RunQueue(runner, RunArchive(RunTable(database)), config.sandbox.parallel)
+        self.intake = Intake(repository, config, database, requests, register, readiness)
+        self.desk = Desk(config, requests, register, readiness)
+        self.rehearser = Rehearser(config, requests, register, runs)
+        self.merges = MergeQueue(
+            repository, config, requests, self.tokens, register, self.recorder, readiness, runs, OnBranch(repository)
+        )
         self.metrics = Metrics(
             pending=lambda: requests.in_state("pending"),
             held_up=lambda: sum(bool(each.trouble) for each in list(self.lander.progress.values())),
+            queued=lambda: len(requests.queued()),
+            queues_held_up=self.merges.held_up,
         )
-        self.desk = Desk(repository, config, database, requests, register, readiness)
         self.lander: Lander = Lander(
-            repository, requests, register, runner, self.recorder, readiness, self._recovery, self.metrics,
-            config.sandbox.parallel,
-        )  # fmt: skip
-        self.viewer = Viewer(repository, self.recorder.known, readiness, self.lander.progress)
+            repository, requests, register, runs, self.recorder, readiness, self._recovery, self.metrics, config
+        )
+        merge_views = MergeViews(repository, config, requests, self.merges)
+        self.viewer = Viewer(
+            repository, self.recorder.known, readiness, self.lander.progress, requests, self.rehearser, merge_views
+        )
         self.publisher = Publisher(repository, public_root, config, PublishedRecord(self.recorder, config))
         # A check holds the files that its diff names in memory, so few run at once, on threads of their own.
         self._checkers = ThreadPoolExecutor(_CHECKS_AT_ONCE, "check")
         self._prepared: str | None = None
         # Waiters come last, so that whoever hears of a landing finds it counted and published.
-        register.listeners += [self.lander.hear, self._hear, self.metrics.hear, self.watchers.hear]
+        register.listeners += [self.lander.hear, self.rehearser.hear, self.merges.hear]
+        register.listeners += [self._hear, self.metrics.hear, self.watchers.hear]
 
     def tip(self) -> str | None:
         return self.repository.tip(self.config.branch.name)
@@ -92,6 +116,9 @@ class Gate:
         self._follow_branch()
         for request in self.requests.in_state("landing"):
             self.lander.submit(request.id)
+        for request in self.requests.in_state("pending"):
+            self.rehearser.follow(request.id)
+        self.merges.start()
 
     def _renew_command(self, request: Request) -> None:
         """The config, or the rule that picks a command, may have changed since the request was made."""
@@ -104,31 +131,43 @@ class Gate:
                 self.register.change_command(request, command)
 
     def _follow_branch(self) -> None:
+        self._notice_tip()
+        self.publisher.refresh()
+
+    def _notice_tip(self) -> None:
         tip = self.tip()
         if tip and tip != self._prepared:
             self._runner.prepare(self.repository.store.tree_of(tip))
             self._prepared = tip
-        self.publisher.refresh()
+            self.watchers.wake_all()  # Any request may now conflict, or be on the branch.
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, Filed):
             self._runner.prepare(event.request.change.base_tree)
         elif isinstance(event, Landed):
             self.publisher.publish_landing()
+        elif isinstance(event, MergeMoved) and event.merge.state == "merged":
+            self._notice_tip()
+
+    async def file(self, make_proposal: Callable[[], Proposal]) -> Handled:
+        def work() -> Handled:
+            with self.metrics.stage("check"):
+                return self.intake.propose(make_proposal())
+
+        return await self.checking(work)
 
     async def checking(self, work: Callable[[], T]) -> T:
         return await asyncio.wrap_future(self._checkers.submit(work))
 
-    async def follow(self, request: Request, seconds: float) -> AsyncIterator[Request]:
-        """The request now, at each change and every few seconds, until it ends or the time is up."""
+    async def follow(self, request_id: str, seconds: float) -> AsyncIterator[Summary]:
+        """The request now, at each change and every few seconds, for as long as it is worth waiting for."""
         clock = asyncio.get_running_loop().time
         deadline = clock() + seconds
-        with self.watchers.watch(request.id) as changed:
+        with self.watchers.watch(request_id) as changed:
             while True:
-                if request.state in OPEN_STATES and seconds:
-                    request = await to_thread.run_sync(self.requests.get, request.id)
-                yield request
-                if request.state not in OPEN_STATES or clock() >= deadline or self.watchers.closed:
+                summary = await to_thread.run_sync(lambda: self.viewer.summary(self.desk.status(request_id)))
+                yield summary
+                if not summary.is_worth_waiting_for or clock() >= deadline or self.watchers.closed:
                     return
                 await next_change(changed, min(_HEARTBEAT_SECONDS, deadline - clock()))
 
@@ -150,6 +189,7 @@ class Gate:
             each(1, lambda: to_thread.run_sync(self.recorder.tidy_up)),
             each(_HEARTBEAT_SECONDS, lambda: to_thread.run_sync(self._review_waiting)),
             each(2, self.publisher.probe),
+            each(3600, lambda: to_thread.run_sync(self.runs.archive.table.forget_before, now() - _RUNS_KEPT)),
         )
 
     def _review_waiting(self) -> None:
@@ -157,8 +197,15 @@ class Gate:
         if not self.recorder.has_been_sound:
             self._recovery.require_sound_record()
 
-    def close(self) -> None:
+    def drain(self) -> None:
+        """Let running landings and a merge that is being written finish. All else waits for the next start."""
+        self.rehearser.stop()
+        self.merges.stop()
         self.lander.drain()
+
+    def close(self) -> None:
+        self.drain()
+        self.runs.close()
         self._checkers.shutdown()
 
 

@@ -24,13 +24,17 @@ from control_plane.landing.seal import seal
 from control_plane.landing.tree import tree_objects
 from control_plane.record.attestation import Landing
 from control_plane.recording.recorder import Recorder
-from control_plane.runs.runner import Result, Runner, SetAside
+from control_plane.runs.archive import Attempt
+from control_plane.runs.queue import Priority, RunQueue
+from control_plane.landing.job import ask_for
+from control_plane.config.load import Config
 from control_plane.sandboxes.interface import Job, Run, Stream
 from control_plane.state.request import ApprovedChange, Request
 from control_plane.state.requests import Conflict, Requests
 from control_plane.text import sha256
 
 _LIVE_BYTES = 64 << 10
+_SPARE_THREADS = 14  # So that a landing whose run is known need not wait behind those that await theirs.
 _AT_NEXT_START = "waiting for the server to start again"
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -56,15 +60,15 @@ class Lander:
     repository: Repository
     requests: Requests
     register: Register
-    runner: Runner
+    runs: RunQueue
     recorder: Recorder
     readiness: Readiness
     recovery: Recovery
     metrics: Metrics
-    parallel: int
+    config: Config
 
     def __post_init__(self) -> None:
-        self._threads = ThreadPoolExecutor(self.parallel, "landing")
+        self._threads = ThreadPoolExecutor(self.runs.parallel + _SPARE_THREADS, "landing")
         self._draining = threading.Event()
         self.progress: dict[str, Progress] = {}
 
@@ -84,20 +88,20 @@ class Lander:
     def drain(self) -> None:
         """Wait for the landings under way. Those still queued stay approved, for the next start."""
         self._draining.set()
-        self.runner.wind_down()
+        self.runs.wind_down()
         self._threads.shutdown(cancel_futures=True)
 
     def abort(self) -> None:
         """Interrupt running launchers, which then run again at the next start."""
-        self.runner.close()
+        self.runs.runner.close()
 
     def _land(self, request_id: str, progress: Progress) -> None:
         retrying = partial(self._retrying, request_id, progress)
         try:
             try:
                 if approved := retrying(partial(self._begin, request_id), _may_pass):
-                    approved, result = self._run(approved, progress)
-                    retrying(partial(self._record, approved, result, progress), _may_pass)
+                    attempts = self._run(approved.request, progress)
+                    retrying(partial(self._record, approved, attempts, progress), _may_pass)
             except Exception as error:
                 if self._draining.is_set():
                     raise
@@ -130,27 +134,29 @@ class Lander:
         if request.decision is None or not request.decision.approved:
             raise RuntimeError("A request is landing without an approval.")
         self._require_free_tag(request)
-        payload = self.requests.payload(request_id)
-        return ApprovedChange(self.register.launch(request).request, request.decision, payload)
+        return ApprovedChange(request, request.decision, self.requests.payload(request_id))
 
-    def _run(self, approved: ApprovedChange, progress: Progress) -> tuple[ApprovedChange, Result]:
-        request, change, payload = approved.request, approved.request.change, approved.payload
+    def _run(self, request: Request, progress: Progress) -> list[Attempt]:
+        def launch(details: Details | None = None) -> None:
+            self._retrying(request.id, progress, partial(self.register.launch, request, details), _may_pass)
+            progress.stage, progress.output = "running the launcher", b""
 
-        def launch_again(earlier: SetAside) -> None:
-            nonlocal request
-            progress.stage, progress.output = "running the launcher again", b""
-            request = self.register.launch(
-                request, {**_discarded(earlier.run), "cause": earlier.cause}
-            ).request
-
-        job = Job(change.base_tree, payload.diff, payload.paths, change.tree, change.command)
-        progress.stage = "running the launcher"
+        ask = replace(
+            ask_for(request, self.requests, Priority.LANDING),
+            will_do=lambda _: self.config.branch.shares_runs,
+            on_start=launch,
+            on_output=progress.add_output,
+            on_set_aside=lambda earlier: launch({**_discarded(earlier.run), "cause": earlier.cause}),
+        )
         with self.metrics.stage("sandbox"), self.metrics.sandbox_faults.count_exceptions():
-            result = self.runner.run(job, progress.add_output, launch_again)
-        progress.stage, progress.run = "writing the receipt", result.run
-        return replace(approved, request=request), result
+            ticket = self.runs.ask(ask)
+            if request.rehearsal and self.runs.is_running(ticket):
+                progress.stage = "running the launcher"
+            attempts = list(self.runs.archive.attempts(ticket.outcome.result()))
+        progress.stage, progress.run = "writing the receipt", attempts[-1].run
+        return attempts
 
-    def _record(self, approved: ApprovedChange, result: Result, progress: Progress) -> None:
+    def _record(self, approved: ApprovedChange, attempts: list[Attempt], progress: Progress) -> None:
         request = self._still_to_land(approved.request.id, progress)
         if request is None:
             return
@@ -159,8 +165,8 @@ class Lander:
             with self.recorder.turn() as previous:
                 self._require_free_tag(request)
                 sealed = seal(
-                    approved,
-                    result,
+                    replace(approved, request=request),
+                    attempts,
                     algorithm=self.repository.algorithm,
                     key=self.recorder.key,
                     previous_evidence=previous,
@@ -170,7 +176,7 @@ class Lander:
                 self.recorder.append(sealed, objects)
             landing = sealed.entry.facts
             assert isinstance(landing, Landing)
-            self.register.land(request, outcome_of(landing, result.run.stdout, result.run.stderr))
+            self.recovery.land(request, landing, attempts[-1].run.stdout, attempts[-1].run.stderr)
 
     def _require_free_tag(self, request: Request) -> None:
         if reason := self.readiness.why_tag_is_taken(request.change):

@@ -6,7 +6,8 @@ from datetime import datetime
 
 from control_plane.gate.register import Register
 from control_plane.git.repository import Repository
-from control_plane.landing.outcome import outcome_of
+from control_plane.landing.outcome import merges_by_itself, outcome_of
+from control_plane.config.load import Config
 from control_plane.record.attestation import Landing
 from control_plane.record.chain import ChainEntry
 from control_plane.record.format1 import STDERR, STDOUT
@@ -21,10 +22,10 @@ log = logging.getLogger(__name__)
 
 class Recovery:
     def __init__(
-        self, repository: Repository, recorder: Recorder, requests: Requests, register: Register
+        self, repository: Repository, recorder: Recorder, requests: Requests, register: Register, config: Config
     ) -> None:
         self._repository, self._recorder = repository, recorder
-        self._requests, self._register = requests, register
+        self._requests, self._register, self._config = requests, register, config
         self._settled_up_to: datetime | None = None
 
     def require_sound_record(self) -> None:
@@ -63,5 +64,12 @@ class Recovery:
         if request.state == "pending":
             approval = Decision(approved=True, by=landing.approval.by, at=landing.approval.at, note=None)
             request = self._register.decide(request, approval).request
-        self._register.land(request, outcome_of(landing, *outputs))
+        self.land(request, landing, *outputs)
         return True
+
+    def land(self, request: Request, landing: Landing, stdout: bytes, stderr: bytes) -> None:
+        recovered_at = self._recorder.journal.recovered_at()
+        # What became of a landing between a backup and its return is not known, so an operator merges that.
+        is_current = recovered_at is None or recovered_at < request.created_at
+        queue = is_current and merges_by_itself(landing, request, self._config.branch)
+        self._register.land(request, outcome_of(landing, stdout, stderr), queue)

@@ -4,10 +4,18 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from control_plane.checks.titles import Message
+from control_plane.gate.merge_views import MergeViews
+from control_plane.gate.rehearser import Rehearser
+from control_plane.gate.revisions import earlier_denials, earlier_revisions, since_last_revision
+from control_plane.landing.review import review_of
+from control_plane.landing.tree import bench_for
+from control_plane.record.format1 import RECEIPT, STDERR, STDOUT
+from control_plane.state.requests import Requests
 from control_plane.errors import GateError
 from control_plane.gate.lander import Progress
 from control_plane.gate.readiness import Readiness
-from control_plane.gate.views import Detail, Summary, Texts
+from control_plane.gate.views import Detail, RehearsalView, Summary, Texts
 from control_plane.git.door import GitFault
 from control_plane.git.objects import make_pack
 from control_plane.git.repository import Repository
@@ -26,6 +34,9 @@ class Viewer:
     known: KnownRecord
     readiness: Readiness
     progress: Mapping[str, Progress]
+    requests: Requests
+    rehearser: Rehearser
+    merges: MergeViews
 
     def summary(self, request: Request) -> Summary:
         return self.summaries([request])[0]
@@ -51,13 +62,18 @@ class Viewer:
             request_id=request.id,
             state=request.state,
             proposer=request.proposer,
+            title=change.shown_title,
             branch=self.readiness.branch_of(change),
+            topic=request.topic,
+            supersedes=request.supersedes,
+            rehearsal=self._rehearsal(request),
+            merge=self.merges.of(request, self.readiness.branch_of(change)),
             created_at=request.created_at.isoformat(timespec="seconds"),
             expires_at=request.expires_at.isoformat(timespec="seconds"),
             **change.model_dump(include={"tag", "base", "tree", "diff_sha", "file_count", "flag_count"}),
             spec_path=change.spec.path,
             red_launcher_path=change.launcher.path,
-            review_verdict_path=change.review.path,
+            review_verdict_path=change.review.path if change.review else None,
             summary=change.bundle,
             approved=bool(decision and decision.approved),
             decided_by=decision.by if decision else None,
@@ -69,6 +85,16 @@ class Viewer:
             **(request.outcome.model_dump() if request.outcome else {}),
         )
 
+    def _rehearsal(self, request: Request) -> RehearsalView | None:
+        rehearsal, is_on = request.rehearsal, self.rehearser.config.branch.rehearse
+        if rehearsal and rehearsal.is_done:
+            is_needed = rehearsal.run and rehearsal.verdict != "PASS" and request.state == "pending"
+            tail = self.rehearser.runs.archive.tail(rehearsal.run or 0) if is_needed else None
+            return RehearsalView(state="done", verdict=rehearsal.verdict, why=rehearsal.why or rehearsal.fault, output_tail=tail)
+        if self.rehearser.is_running(request.id):
+            return RehearsalView(state="running")
+        return RehearsalView(state="waiting") if is_on and request.state == "pending" else None
+
     def detail(self, request: Request, payload: Payload) -> Detail:
         change, moved = request.change, None
         tip = self.repository.tip(self.readiness.branch_of(change))
@@ -78,7 +104,11 @@ class Viewer:
             **dict(self.summary(request)),
             files=payload.contents.files,
             flags=payload.contents.flags,
-            cautions=cautions_about(change),
+            cautions=cautions_about(request),
+            description=Message.parse(payload.message or "").description,
+            signatures=list(request.signatures),
+            revisions=list(earlier_revisions(self.requests, request)),
+            denials=earlier_denials(self.requests, request),
             repairs=change.repairs,
             review=change.review,
             command=change.command,
@@ -91,19 +121,36 @@ class Viewer:
 
     def texts(self, request: Request, payload: Payload) -> Texts:
         """Not yet safe to show: any character may be in them."""
-        change, store, review = request.change, self.repository.store, decode(payload.review)
+        change, reviewed = request.change, review_of(request, payload.review)
+        review = decode(reviewed.content) if reviewed else ""
         if not self.repository.is_whole(change.base):
             return Texts(diff=decode(payload.diff), as_sent=True, spec="", launcher="", review=review)
-        is_in_repository = request.outcome and store.has(request.outcome.commit)
-        objects = [] if is_in_repository else tree_objects(store, change, payload)
-        with store.quarantine(make_pack(store.algorithm, objects) if objects else None) as trial:
+        store, since = self.repository.store, since_last_revision(self.repository, self.requests, request)
+        with bench_for(store, request, self.requests).for_git() as trial:
             diff = trial.diff_to_read(change.base_tree, change.tree)
-        spec, launcher = (
-            store.file_at(change.base_tree, each.path) or b"" for each in (change.spec, change.launcher)
-        )
+        spec, launcher = (store.file_at(change.base_tree, each.path) or b"" for each in (change.spec, change.launcher))
         return Texts(
-            diff=decode(diff), as_sent=False, spec=decode(spec), launcher=decode(launcher), review=review
+            diff=decode(diff),
+            as_sent=False,
+            spec=decode(spec),
+            launcher=decode(launcher),
+            review=review,
+            since_last_revision=None if since is None else decode(since),
         )
+
+    def part(self, request: Request, name: str) -> str:
+        """One text of a request by its name, which is empty if there is none yet."""
+        payload, merge, rehearsal = self.requests.payload(request.id), request.merge, request.rehearsal
+        if name in ("diff", "spec", "launcher", "review"):
+            return str(getattr(self.texts(request, payload), name))
+        if name == "description":
+            return Message.parse(payload.message or "").description
+        runs, is_output = self.rehearser.runs.archive.table, name in (STDOUT, STDERR)
+        if is_output and merge and merge.state == "failed" and merge.run:
+            return decode(runs.part(merge.run, name) or b"")
+        if request.outcome and (is_output or name == "receipt"):
+            return decode(self.known.landing_file(request.id, request.change.tag, name if is_output else RECEIPT))
+        return decode((runs.part(rehearsal.run, name) if is_output and rehearsal and rehearsal.run else None) or b"")
 
     def _last_verdict(self, gate: str) -> str | None:
         try:
@@ -112,6 +159,7 @@ class Viewer:
             return "unreadable"
 
 
-def cautions_about(change: CheckedChange) -> list[str]:
-    review = format1.Review(**change.review.model_dump())
-    return [*review_cautions(review), *(f"The diff was repaired: {text}." for text in change.repairs)]
+def cautions_about(request: Request) -> list[str]:
+    change, reviewed = request.change, review_of(request, b"")
+    cautions = review_cautions(reviewed.review) if reviewed else []
+    return [*cautions, *(f"The diff was repaired: {text}." for text in change.repairs)]

@@ -1,8 +1,10 @@
 """A request as the API, MCP, the console and the terminal all see it."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict
 
-from control_plane.state.request import Flag, Review, State, TouchedFile, Verdict
+from control_plane.state.request import Flag, Review, Signature, State, TouchedFile, Verdict
 
 
 class View(BaseModel):
@@ -11,11 +13,49 @@ class View(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
+class RehearsalView(View):
+    state: Literal["waiting", "running", "done"]
+    verdict: Verdict | None = None  # None when done means that no sandbox ran it, for the reason in `why`.
+    why: str | None = None
+    output_tail: str | None = None  # Of a run that did not pass.
+    tests: None = None
+    failed_tests: list[str] = []
+    proof: None = None
+
+    @property
+    def is_red(self) -> bool:
+        return self.verdict not in (None, "PASS")
+
+
+class MergeView(View):
+    state: Literal["unmerged", "conflict", "queued", "failed", "merged"]
+    commit: str | None = None
+    paths: list[str] = []
+    reason: str | None = None
+    output_tail: str | None = None
+
+
+class Earlier(View):
+    """Another request, as far as it bears on this one."""
+
+    request_id: str
+    title: str
+    state: State
+    verdict: Verdict | None
+    decided_by: str | None
+    note: str | None
+    reviews: list[str]
+
+
 class Standing(View):
     """Where a request stands. An agent's reply holds these too, as far as they apply."""
 
     request_id: str
     state: State
+    title: str
+    branch: str | None
+    rehearsal: RehearsalView | None
+    merge: MergeView
     tag: str | None = None
     reason: str | None = None  # Why it ended, or what keeps an open request from landing now.
     how_to_fix: str | None = None
@@ -28,11 +68,19 @@ class Standing(View):
     receipt_sha256: str | None = None
     output_tail: str | None = None
 
+    @property
+    def is_worth_waiting_for(self) -> bool:
+        """False once all is settled, or there is something for its proposer to do."""
+        if self.state == "pending":
+            return not (self.merge.state == "conflict" or (self.rehearsal and self.rehearsal.is_red))
+        return self.state == "landing" or self.merge.state == "queued"
+
 
 class Summary(Standing):
     tag: str
     proposer: str
-    branch: str | None
+    topic: str | None
+    supersedes: str | None
     created_at: str
     expires_at: str
     base: str
@@ -42,7 +90,7 @@ class Summary(Standing):
     flag_count: int
     spec_path: str
     red_launcher_path: str
-    review_verdict_path: str
+    review_verdict_path: str | None  # None unless a review file came with the proposal.
     summary: str  # The canonical bundle.
     approved: bool
     decided_by: str | None
@@ -57,7 +105,11 @@ class Detail(Summary):
     flags: list[Flag]
     cautions: list[str]
     repairs: list[str]
-    review: Review
+    description: str
+    review: Review | None
+    signatures: list[Signature]
+    revisions: list[Earlier]  # The newest first.
+    denials: list[Earlier]  # Of the same change.
     command: list[str]
     gate: dict[str, str | None] | None  # The spec's ledger fields, and the gate's `last_verdict`.
     head: str | None  # The tip of the request's branch.
@@ -70,3 +122,4 @@ class Texts(View):
     spec: str
     launcher: str
     review: str
+    since_last_revision: str | None = None

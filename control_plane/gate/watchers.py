@@ -31,10 +31,13 @@ class Watchers:
     def hear(self, event: Event) -> None:
         self._wake([event.request.id])
 
+    def wake_all(self) -> None:
+        self._wake(list(self._events))
+
     def close(self) -> None:
         """Send every waiter away, since the server is stopping."""
         self.closed = True
-        self._wake(list(self._events))
+        self.wake_all()
 
     def _wake(self, keys: list[str]) -> None:
         with self._lock:

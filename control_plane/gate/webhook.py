@@ -1,13 +1,21 @@
-"""Telling a chat room or a pager that a request waits or has landed. It gets a link, never the diff."""
+"""Telling a chat room or a pager how a request gets on. It gets a link, never the diff."""
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 
-from control_plane.gate.events import Event, Filed, Landed
+from control_plane.gate.events import Event, Filed, Landed, MergeMoved
 from control_plane.state.request import Request
 
+_NEWS = {
+    "pending": "waits for a decision",
+    "landed": "landed with the verdict {verdict}",
+    "queued": "waits to be merged",
+    "merged": "is on the branch",
+    "merge_failed": "failed on the merged tree",
+    "conflict": "conflicts with the branch",
+}
 log = logging.getLogger(__name__)
 
 
@@ -19,18 +27,21 @@ class Webhook:
 
     def hear(self, event: Event) -> None:
         if isinstance(event, Filed | Landed):
-            self._thread.submit(self._post, event.request)
+            self._thread.submit(self._post, event.request, event.request.state)
+        elif isinstance(event, MergeMoved):
+            self._thread.submit(self._post, event.request, event.merge.state.replace("failed", "merge_failed"))
 
-    def _post(self, request: Request) -> None:
+    def _post(self, request: Request, name: str) -> None:
         link, tag = f"{self._console_url}/requests/{request.id}", request.change.tag
         verdict = request.outcome.verdict if request.outcome else None
-        news = f"landed with the verdict {verdict}" if verdict else "waits for a decision"
+        news = _NEWS[name].format(verdict=verdict)
         body = {
-            "event": request.state,
+            "event": name,
             "request_id": request.id,
             "proposer": request.proposer,
             "tag": tag,
             "verdict": verdict,
+            "commit": request.merge.commit if name == "merged" and request.merge else None,
             "link": link,
             "text": f"{tag} from {request.proposer} {news}: {link}",
         }

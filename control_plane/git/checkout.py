@@ -1,77 +1,183 @@
-"""Moving the operator's branch, index and files to a new commit, without running their filters."""
+"""Having a checkout follow its branch, as in a fast-forward, without running the operator's filters.
+
+Git's own lock on the index is held from the first file that changes until the branch has moved. So if we are
+killed in between, no commit can take up half a change, and the next merge finishes the work.
+"""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 from control_plane.errors import GateError
 from control_plane.git.door import Git
-from control_plane.git.objects import Entry, index_rows
+from control_plane.git.location import Location
+from control_plane.git.objects import FILE, LINK, Entry, index_rows, make_object, make_pack
 from control_plane.git.repository import Repository
 from control_plane.git.store import ObjectStore
+from control_plane.git.worktree import NotARegularFile, WorkTree
 from control_plane.text import decode, one_line, quote_path
 
-_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
-_CLEAR_THE_WAY = "Commit or stash your own changes to those files, then try again. Nothing was changed."
+_CLEAR_THE_WAY = "Commit or stash your own changes to those files. Nothing was changed."
+_OUR_LOCK = b"uni-gate is merging. If it was killed, `uni-gate sync` finishes the merge.\n"
+Reader = Callable[[str], bytes | None]
+Rewriter = Callable[[Reader], Mapping[str, bytes]]
+"""Given one version of the files, the new content of those that must change."""
+
+
+class InTheWay(GateError):
+    """Something of the operator's holds a merge up."""
 
 
 class Checkout:
-    def __init__(self, repository: Repository) -> None:
-        self._repository = repository
-        names = decode(
-            repository.git.attempt("config", "-z", "--name-only", "--get-regexp", r"^filter\.").stdout
+    def __init__(self, repository: Repository, location: Location) -> None:
+        self._repository, self._root, self._files = repository, location.root, WorkTree(location.root)
+        self._index, self._lock, self._draft, self._before = (
+            location.git_dir / f"index{suffix}" for suffix in ("", ".lock", ".uni-gate", ".uni-gate-before")
         )
+        places = {"GIT_DIR": str(location.git_dir), "GIT_WORK_TREE": str(location.root)}
+        names = Git(self._root, places).attempt("config", "-z", "--name-only", "--get-regexp", r"^filter\.").stdout
         settings = {"submodule.recurse": "false"}
-        for driver in {name.rpartition(".")[0] for name in names.split("\0") if name}:
+        for driver in {name.rpartition(".")[0] for name in decode(names).split("\0") if name}:
             settings |= {f"{driver}.{key}": "" for key in ("clean", "smudge", "process")}
             settings[f"{driver}.required"] = "false"
-        places = {"GIT_DIR": str(repository.git_dir), "GIT_WORK_TREE": str(repository.root)}
-        self._git = Git(repository.root, places, settings)
+        self._git = Git(self._root, places | {"GIT_INDEX_FILE": str(self._draft)}, settings)
 
     def require_clear_way(self, store: ObjectStore, old_tree: str, new_tree: str) -> None:
-        """Fail unless `switch` would lose nothing. `store` holds the new tree."""
-        repository = self._repository
-        if busy := [name for name in _UNDER_WAY if (repository.git_dir / name).exists()]:
-            raise GateError(
-                f"A merge, rebase or the like is under way ({busy[0]}).", "Finish or abort it first."
-            )
-        for path in store.changed_paths(old_tree, new_tree):
-            if blocker := self._untracked_in_the_way(old_tree, path):
-                raise GateError(f"The untracked {quote_path(blocker)} is in the way.", _CLEAR_THE_WAY)
-        self._git.attempt("update-index", "-q", "--ignore-submodules", "--refresh")
-        trial = self._git.attempt(
-            "read-tree",
-            "-n",
-            "-m",
-            "-u",
-            old_tree,
-            new_tree,
-            env={"GIT_OBJECT_DIRECTORY": str(store.objects)},
-        )
-        if trial.status:
-            raise GateError(
-                f"Your own changes are in the way: {one_line(trial.stderr.strip())}", _CLEAR_THE_WAY
-            )
+        """Fail unless `following` would lose nothing. `store` holds the new tree."""
+        if self._lock.exists() and not self._holds_our_lock():
+            raise self._locked()
+        objects = {"GIT_OBJECT_DIRECTORY": str(store.objects)}
+        with self._drafting(store, old_tree, new_tree, objects):
+            self._read_tree("-n", old_tree, new_tree, env=objects)
 
-    def _untracked_in_the_way(self, tree: str, path: str) -> str | None:
+    @contextmanager
+    def following(self, old_tree: str, new_tree: str, rewrite: Rewriter | None) -> Iterator[None]:
+        """The branch moves inside this. If that fails, the checkout goes back."""
+        with self._locking(), self._drafting(self._repository.store, old_tree, new_tree, {}):
+            self._read_tree(old_tree, new_tree)
+            try:
+                if rewrite:
+                    self._rewrite(new_tree, rewrite)
+                self._publish_draft()
+                yield
+            except Exception:
+                self._git.attempt("update-index", "-q", "--ignore-submodules", "--refresh")
+                self._read_tree(new_tree, old_tree)
+                if self._before.exists():
+                    self._before.replace(self._index)
+                raise
+
+    def release_lock(self) -> None:
+        """The caller holds the repository's lock, so whoever of us left this one is dead."""
+        if self._holds_our_lock():
+            self._lock.unlink()
+
+    def _holds_our_lock(self) -> bool:
+        with suppress(FileNotFoundError):
+            return self._lock.stat().st_size == len(_OUR_LOCK) and self._lock.read_bytes() == _OUR_LOCK
+        return False
+
+    def _locked(self) -> InTheWay:
+        return InTheWay(f"Another git is at work in the checkout: {self._lock} exists.", "Let it finish.")
+
+    @contextmanager
+    def _locking(self) -> Iterator[None]:
+        if not self._holds_our_lock():
+            note = self._lock.with_name("index.uni-gate-note")
+            note.write_bytes(_OUR_LOCK)
+            try:
+                os.link(note, self._lock)  # So that it is never there without saying whose it is.
+            except FileExistsError as error:
+                raise self._locked() from error
+            finally:
+                note.unlink()
+        try:
+            yield
+        finally:
+            self._lock.unlink(missing_ok=True)
+
+    @contextmanager
+    def _drafting(self, store: ObjectStore, old_tree: str, new_tree: str, env: Mapping[str, str]) -> Iterator[None]:
+        """Git works on a second name for the index, and replaces that rather than write into it."""
+        own = (self._draft, self._before, self._draft.with_name(f"{self._draft.name}.lock"))
+        for path in own:
+            path.unlink(missing_ok=True)
+        try:
+            with suppress(FileNotFoundError):
+                os.link(self._index, self._draft)
+                os.link(self._index, self._before)
+            self._take_up_written_files(store, old_tree, new_tree, env)
+            self._git.attempt("update-index", "-q", "--ignore-submodules", "--refresh", env=env)
+            yield
+        finally:
+            for path in own:
+                path.unlink(missing_ok=True)
+
+    def _publish_draft(self) -> None:
+        second_name = self._draft.with_name(f"{self._draft.name}.lock")
+        os.link(self._draft, second_name)
+        second_name.replace(self._index)
+        second_name.unlink(missing_ok=True)  # It stays if git left the draft as the very same file.
+
+    def _read_tree(self, *arguments: str, env: Mapping[str, str] | None = None) -> None:
+        done = self._git.attempt("read-tree", "-m", "-u", *arguments, env=env)
+        if done.status:
+            raise InTheWay(f"Your own changes are in the way: {one_line(done.stderr.strip())}", _CLEAR_THE_WAY)
+
+    def _take_up_written_files(self, store: ObjectStore, old_tree: str, new_tree: str, env: Mapping[str, str]) -> None:
+        """A file that is already as the merge wants it, as after a kill, is in nobody's way."""
+        written, resuming = {}, self._holds_our_lock()
+        for path, old, new in store.differences(old_tree, new_tree):
+            found = self._content_of(path, new) if new else None
+            wanted = store.read(new.oid) if new and found is not None else None
+            if new and found is not None and found == wanted:
+                written[path] = old, new
+            elif resuming and found == b"" and (old is None or store.size_of(old.oid)):
+                (self._root / path).unlink()  # Git was killed between making the file and filling it.
+            elif blocker := self._untracked_in_the_way(store, old_tree, new_tree, path):
+                raise InTheWay(f"The untracked {quote_path(blocker)} is in the way.", _CLEAR_THE_WAY)
+        if written:
+            staged = self._staged()
+            unstaged = {path: new for path, (old, new) in written.items() if staged.get(path) == old}
+            self._git.run("update-index", "-z", "--replace", "--index-info", stdin=index_rows(unstaged), env=env)
+
+    def _content_of(self, path: str, expected: Entry) -> bytes | None:
+        place = self._root / path
+        with suppress(NotARegularFile, OSError):
+            if expected.mode == LINK:
+                return os.fsencode(place.readlink())
+            status = self._files.status(path)
+            if status and bool(status.st_mode & 0o100) == (expected.mode != FILE):
+                return self._files.read(path)
+        return None
+
+    def _untracked_in_the_way(self, store: ObjectStore, old_tree: str, new_tree: str, path: str) -> str | None:
         """Git would overwrite an ignored file without a word."""
-        root, store, parts = self._repository.root, self._repository.store, path.split("/")
+        root, parts = self._root, path.split("/")
+        if store.blob_entry_at(new_tree, path) is None:
+            return None
         for depth in range(1, len(parts) + 1):
             name = "/".join(parts[:depth])
             if (root / name).is_symlink() or (root / name).is_file():
-                return None if store.entry_at(tree, name) else name
+                return None if store.blob_entry_at(old_tree, name) else name
         inside = (file for file in (root / path).rglob("*") if file.is_symlink() or not file.is_dir())
         names = (os.fspath(file.relative_to(root)) for file in inside)
-        return next((name for name in names if not store.entry_at(tree, name)), None)
+        return next((name for name in names if not store.entry_at(old_tree, name)), None)
 
-    def staged_reader(self) -> Callable[[str], bytes | None]:
-        """Reads files as the index has them now."""
+    def _staged(self) -> dict[str, Entry]:
         rows = (row.partition("\t") for row in self._git.line("ls-files", "-z", "--stage").split("\0") if row)
-        oids = {path: entry.split()[1] for entry, _, path in rows}
-        return lambda path: self._repository.store.read(oids[path]) if path in oids else None
+        return {path: Entry(*about.split()[:2]) for about, _, path in rows}
 
-    def switch(self, old_tree: str, new_tree: str) -> None:
-        self._git.run("read-tree", "-m", "-u", old_tree, new_tree)
-
-    def stage(self, entries: Mapping[str, Entry]) -> None:
-        self._git.run("update-index", "-z", "--index-info", stdin=index_rows(entries))
+    def _rewrite(self, tree: str, rewrite: Rewriter) -> None:
+        """Each version of a file is rewritten apart, so that the operator's edits stay where they are."""
+        store, staged = self._repository.store, self._staged()
+        contents = rewrite(lambda path: store.read(staged[path].oid) if path in staged else None)
+        blobs = {path: make_object(store.algorithm, "blob", content) for path, content in contents.items()}
+        if unknown := [blob for blob in blobs.values() if not store.has(blob.oid)]:
+            self._repository.add_objects(make_pack(store.algorithm, unknown))
+        on_disk = rewrite(lambda path: self._files.read(path) or store.file_at(tree, path))
+        for path, content in on_disk.items():
+            self._files.write(path, content)
+        rows = index_rows({path: Entry(FILE, blob.oid) for path, blob in blobs.items()})
+        self._git.run("update-index", "-z", "--index-info", stdin=rows)
         self._git.attempt("update-index", "-q", "--ignore-submodules", "--refresh")

@@ -11,6 +11,7 @@ from control_plane.text import decode, encode
 
 Kind = Literal["commit", "tree", "blob", "tag"]
 FILE, EXECUTABLE, LINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "160000", "40000"
+_GATE = "uni-gate <uni-gate@localhost>"
 _PACK_TYPES: dict[Kind, int] = {"commit": 1, "tree": 2, "blob": 3, "tag": 4}
 
 
@@ -62,19 +63,27 @@ def index_rows(entries: Mapping[str, Entry]) -> bytes:
     return encode("".join(f"{entry.mode} {entry.oid}\t{path}\0" for path, entry in entries.items()))
 
 
-def make_commit(algorithm: str, tree: str, parents: Iterable[str], message: str, when: datetime) -> GitObject:
+def make_commit(
+    algorithm: str,
+    tree: str,
+    parents: Iterable[str],
+    message: str,
+    when: datetime,
+    author: tuple[str, datetime] | None = None,
+) -> GitObject:
+    """`author` is a name with its address, and a time. The default is the gate itself."""
     ancestry = "".join(f"parent {parent}\n" for parent in parents)
-    text = f"tree {tree}\n{ancestry}author {_identity(when)}\ncommitter {_identity(when)}\n\n{message}"
-    return make_object(algorithm, "commit", encode(text))
+    people = f"author {_identity(*(author or (_GATE, when)))}\ncommitter {_identity(_GATE, when)}\n"
+    return make_object(algorithm, "commit", encode(f"tree {tree}\n{ancestry}{people}\n{message}"))
 
 
 def make_tag(algorithm: str, name: str, commit: str, message: str, when: datetime) -> GitObject:
-    text = f"object {commit}\ntype commit\ntag {name}\ntagger {_identity(when)}\n\n{message}"
+    text = f"object {commit}\ntype commit\ntag {name}\ntagger {_identity(_GATE, when)}\n\n{message}"
     return make_object(algorithm, "tag", encode(text))
 
 
-def _identity(when: datetime) -> str:
-    return f"uni-gate <uni-gate@localhost> {int(when.timestamp())} +0000"
+def _identity(who: str, when: datetime) -> str:
+    return f"{who} {int(when.timestamp())} +0000"
 
 
 def header_values(data: bytes, name: str) -> list[str]:

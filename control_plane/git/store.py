@@ -19,12 +19,13 @@ from control_plane.git.objects import (
     make_tree,
     parse_tree,
 )
+from control_plane.git.reader import TreeReader
 from control_plane.text import encode
 
 _MANY = 50  # So many objects come quicker from one git than from a round trip each.
 
 
-class ObjectStore:
+class ObjectStore(TreeReader):
     """Reads objects, and runs git commands that need only objects: no refs, no working tree."""
 
     def __init__(self, git_dir: Path, objects: Path, algorithm: str, index: Path | None = None) -> None:
@@ -35,7 +36,7 @@ class ObjectStore:
         self._places = {"GIT_DIR": str(git_dir), "GIT_OBJECT_DIRECTORY": str(objects)}
         self.git = Git(git_dir, self._places | ({"GIT_INDEX_FILE": str(index)} if index else {}))
         self.tree_of = lru_cache(maxsize=64)(self._tree_of)
-        self.entries = lru_cache(maxsize=512)(self._entries)
+        self._listed = lru_cache(maxsize=512)(lambda tree: parse_tree(algorithm, self.read(tree)))
 
     @classmethod
     def create(cls, git_dir: Path, objects: Path, algorithm: str) -> "ObjectStore":
@@ -53,6 +54,10 @@ class ObjectStore:
     def durable_git(self, settings: Mapping[str, str]) -> Git:
         """For writing into the repository's own objects."""
         return Git(self._git_dir, self._places, settings)
+
+    def git_in(self, folder: Path) -> Git:
+        """With `folder` as its working tree."""
+        return Git(folder, self._places | {"GIT_WORK_TREE": str(folder)})
 
     def has(self, oid: str) -> bool:
         return self.git.header(oid) is not None
@@ -105,27 +110,8 @@ class ObjectStore:
     def _tree_of(self, commit: str) -> str:
         return header_values(self.read(commit), "tree")[0]
 
-    def _entries(self, tree: str) -> dict[str, Entry]:
-        return parse_tree(self.algorithm, self.read(tree))
-
-    def entry_at(self, tree: str, path: str) -> Entry | None:
-        """What `tree` holds at `path`. Links are never followed."""
-        entry: Entry | None = Entry(FOLDER, tree)
-        for name in path.split("/"):
-            entry = self.entries(entry.oid).get(name) if entry and entry.mode == FOLDER else None
-        return entry
-
-    def blob_entry_at(self, tree: str, path: str) -> Entry | None:
-        entry = self.entry_at(tree, path)
-        return entry if entry and entry.mode != FOLDER else None
-
-    def file_id_at(self, tree: str, path: str) -> str | None:
-        entry = self.entry_at(tree, path)
-        return entry.oid if entry and entry.is_regular_file else None
-
-    def file_at(self, tree: str, path: str) -> bytes | None:
-        oid = self.file_id_at(tree, path)
-        return self.read(oid) if oid else None
+    def entries(self, tree: str) -> dict[str, Entry]:
+        return self._listed(tree)
 
     def changes(self, old_tree: str, new_tree: str) -> dict[str, Entry | None]:
         """Each file that differs, with what the new tree has there."""

@@ -3,13 +3,15 @@
 from control_plane.record.attestation import Landing
 from control_plane.record.paths import receipt_path
 from control_plane.record.verdict import judge
-from control_plane.state.request import Outcome
+from control_plane.runs.archive import tail_of
+from control_plane.state.request import Outcome, Request
+from control_plane.config.branch import BranchConfig
+from control_plane.record.format2 import LandingV2
 
-TAIL_BYTES = 4000
 
 
 def outcome_of(landing: Landing, stdout: bytes, stderr: bytes) -> Outcome:
-    run, streams = landing.run, [stream for stream in (stdout, stderr) if stream]
+    run = landing.run
     return Outcome(
         commit=landing.commit,
         verdict=landing.verdict,
@@ -17,5 +19,13 @@ def outcome_of(landing: Landing, stdout: bytes, stderr: bytes) -> Outcome:
         exit_code=run.exit_code,
         receipt_path=receipt_path(landing.tag),
         receipt_sha256=landing.receipt_sha256,
-        output_tail="".join(each[-TAIL_BYTES // len(streams) :].decode(errors="replace") for each in streams),
+        output_tail=tail_of(stdout, stderr),
     )
+
+
+def merges_by_itself(landing: Landing, request: Request, config: BranchConfig) -> bool:
+    """A tree that failed and then passed is merged only by an operator's act, such as the `rerun` that passed."""
+    earlier = landing.earlier_runs if isinstance(landing, LandingV2) else []
+    failed_before = any(run.cause == "repeated" and run.verdict != "PASS" for run in earlier)
+    was_asked_for = bool(request.rehearsal and request.rehearsal.asked_by)
+    return config.merge and landing.verdict == "PASS" and (was_asked_for or not failed_before)

@@ -1,21 +1,22 @@
-"""Turning a launcher's result into a signed landing, before anything is written."""
+"""Turning a launcher's runs into a signed landing, before anything is written."""
 
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
 from control_plane.errors import SandboxFault
 from control_plane.git.objects import make_commit
+from control_plane.landing.review import Reviewed, review_of
 from control_plane.record import format1
 from control_plane.record.chain import tag_object
-from control_plane.record.format2 import LandingV2, output_names
+from control_plane.record.format2 import MESSAGE, LandingV2, output_names
 from control_plane.record.ledger import row_for
 from control_plane.record.receipt import render_receipt
 from control_plane.record.sealing import Sealed, seal_entry
 from control_plane.record.signing import SigningKey
-from control_plane.runs.runner import Result
+from control_plane.runs.archive import Attempt
 from control_plane.sandboxes.interface import Run
 from control_plane.state.request import ApprovedChange
-from control_plane.text import quote_path, sha256
+from control_plane.text import encode, quote_path, sha256
 
 _NOT_YET = "0" * 64  # The tag and the receipt are made from the other facts.
 
@@ -33,7 +34,7 @@ def require_agreement(approved: ApprovedChange, run: Run) -> None:
 
 def seal(
     approved: ApprovedChange,
-    result: Result,
+    attempts: Sequence[Attempt],
     *,
     algorithm: str,
     key: SigningKey,
@@ -41,58 +42,67 @@ def seal(
     ledger: bytes | None,
     when: datetime,
 ) -> Sealed:
-    require_agreement(approved, result.run)
+    """`attempts` are all the runs of the tree, and the last one decides."""
+    *earlier, last = attempts
+    require_agreement(approved, last.run)
     payload, change = approved.payload, approved.request.change
-    message = format1.commit_message(change.spec.path, change.review.path)
+    reviewed = review_of(approved.request, payload.review)
+    assert reviewed
+    message = format1.commit_message(change.spec.path, reviewed.review.path)
     commit = make_commit(algorithm, change.tree, [change.base], message, when)
-    landing = _landing(approved, result, commit.oid, previous_evidence, ledger, when)
-    tag, receipt = tag_object(algorithm, landing), render_receipt(landing, result.judgement.why)
+    landing = _landing(approved, reviewed, attempts, commit.oid, previous_evidence, ledger, when)
+    tag, receipt = tag_object(algorithm, landing), render_receipt(landing, last.known.why)
     files = {
         format1.PATCH: payload.diff,
         format1.BUNDLE: change.bundle.encode(),
-        format1.REVIEW: payload.review,
-        format1.STDOUT: result.run.stdout,
-        format1.STDERR: result.run.stderr,
+        format1.REVIEW: reviewed.content,
+        format1.STDOUT: last.run.stdout,
+        format1.STDERR: last.run.stderr,
         format1.RECEIPT: receipt,
     }
-    for number, (run, _) in enumerate(result.earlier, start=1):
-        files |= dict(zip(output_names(number), (run.stdout, run.stderr), strict=True))
+    if payload.message:
+        files[MESSAGE] = encode(payload.message)
+    for number, each in enumerate(earlier, start=1):
+        files |= dict(zip(output_names(number), (each.run.stdout, each.run.stderr), strict=True))
     landing = landing.model_copy(update={"tag_object": tag.oid, "receipt_sha256": sha256(receipt)})
     return seal_entry(algorithm, key, landing, files, when, [commit, tag])
 
 
 def _landing(
     approved: ApprovedChange,
-    result: Result,
+    reviewed: Reviewed,
+    attempts: Sequence[Attempt],
     commit: str,
     previous_evidence: str | None,
     ledger: bytes | None,
     when: datetime,
 ) -> LandingV2:
-    request, change, verdict = approved.request, approved.request.change, result.judgement.verdict
+    request, change, payload = approved.request, approved.request.change, approved.payload
+    *earlier, last = attempts
     row = None
-    if change.gate and result.run.exit_code is not None:
-        row = row_for(ledger, change.gate, change.spec.path, change.tag, verdict, when)
-    interrupted = request.attempts - len(result.earlier) - 1
+    if change.gate and last.run.exit_code is not None:
+        row = row_for(ledger, change.gate, change.spec.path, change.tag, last.known.verdict, when)
+    run = last.as_signed(max(request.attempts, len(attempts)))
     facts = {
-        **change.model_dump(include={"tag", "branch", "base", "repairs", "spec", "launcher", "review"}),
-        **approved.payload.contents.model_dump(include={"files"}),
+        **change.model_dump(include={"tag", "branch", "base", "repairs", "spec", "launcher"}),
+        **payload.contents.model_dump(include={"files"}),
         "format": 2,
         "request_id": request.id,
         "commit": commit,
-        "tree": result.run.tree,
-        "diff_sha": sha256(approved.payload.diff),
+        "tree": last.run.tree,
+        "diff_sha": sha256(payload.diff),
+        "message_sha256": sha256(encode(payload.message)) if payload.message else None,
         "bundle_sha256": sha256(change.bundle.encode()),
+        "review": reviewed.review,
+        "reviewer": reviewed.reviewer,
         "proposer": request.proposer,
         "proposed_at": request.created_at,
         "earlier_approvals": [],
         "approval": {"by": approved.approval.by, "at": approved.approval.at, "tree": change.tree},
-        "earlier_runs": [
-            _about(run, change.command, interrupted + number) | {"cause": cause}
-            for number, (run, cause) in enumerate(result.earlier, start=1)
-        ],
-        "run": _about(result.run, change.command, request.attempts),
-        "verdict": verdict,
+        "earlier_runs": [each.as_signed(number) | {"cause": each.cause} for number, each in enumerate(earlier, start=1)],
+        "started_at": run.pop("started_at"),
+        "verdict": run.pop("verdict"),
+        "run": run,
         "landed_at": when,
         "gate_row": row,
         "previous_evidence": previous_evidence,
@@ -100,18 +110,3 @@ def _landing(
         "receipt_sha256": _NOT_YET,
     }
     return LandingV2.model_validate(facts)
-
-
-def _about(run: Run, command: list[str], attempts: int) -> dict[str, Any]:
-    return {
-        "command": command,
-        "attempts": attempts,
-        "exit_code": run.exit_code,
-        "not_started": run.not_started,
-        "limit_passed": run.limit_passed,
-        "seconds": round(run.seconds, 3),
-        "stdout_sha256": sha256(run.stdout),
-        "stderr_sha256": sha256(run.stderr),
-        "sandbox": dict(run.sandbox),
-        "limits": dict(run.limits),
-    }

@@ -197,7 +197,7 @@ class Publisher:
             "ledger_sha256": ledger_sha256,
             "verdicts": dict(self._bundles.verdicts),
         } | self._record.gate_facts()
-        return status.self_audit_reply(gate, colony)
+        return status.self_audit_reply(gate, colony, self._config)
 
 
 def _sha256(content: bytes | None) -> str | None:

@@ -15,11 +15,16 @@ from schemas.public_folder import Finding
 from schemas.replies import flat_reply, timestamp
 
 TEMPLATES = "viewer/runtime/templates.json"
-SELF_AUDIT_HELP = (
-    "The gate's own state: HEAD, the ledger's SHA-256, the evidence head, landings by verdict, the sandbox "
-    "kind and the public key. With a colony configured, also what the colony reports of itself. "
-    "`novelty_gain` is an information-gain term, not a felt state."
-)
+
+
+def self_audit_help(config: StatusConfig) -> str:
+    text = (
+        "The gate's own state: the branch's tip, the ledger's SHA-256, the evidence head, landings by verdict, "
+        "the sandbox kind and the public key."
+    )
+    if config.colony_url or config.colony_gate_command:
+        text += " Also what the colony reports of itself. `novelty_gain` is an information-gain term, not a felt state."
+    return text
 
 
 def find_scenes(repository: Repository, branch: Branch) -> Finding:
@@ -99,7 +104,7 @@ async def find_colony(config: StatusConfig, repository: Repository) -> Finding:
     return finding
 
 
-def self_audit_reply(gate: dict[str, Any], colony: Finding) -> dict[str, Any]:
+def self_audit_reply(gate: dict[str, Any], colony: Finding, config: StatusConfig) -> dict[str, Any]:
     reason = colony.get("reason")
     data = {"gate": gate, "generated_at": timestamp()} | colony.get("result", {})
     return flat_reply(
@@ -108,7 +113,7 @@ def self_audit_reply(gate: dict[str, Any], colony: Finding) -> dict[str, Any]:
         data=data | ({"reason": reason} if reason else {}),
         evidence_class="pending" if reason else "C",
         git_commit=gate["head"],
-        help=SELF_AUDIT_HELP,
+        help=self_audit_help(config),
         docs="docs/status.md",
         how_to_fix=reason and "Start the source that `reason` names, or correct it in the `[status]` config.",
     )

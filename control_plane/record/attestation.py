@@ -7,17 +7,18 @@ from pydantic import Field, TypeAdapter
 
 from control_plane.errors import GateError
 from control_plane.record.format1 import LandingV1
-from control_plane.record.format2 import Gap, LandingV2
+from control_plane.record.format2 import Gap, LandingV2, Merge
 from control_plane.record.signing import payload_of
 from control_plane.text import canonical_json, one_line
 
 Landing = LandingV1 | LandingV2
-Facts = Landing | Gap
+Facts = Landing | Merge | Gap
 """What one entry of the chain says."""
 
-_LANDING, _GAP = "uniLanding", "uniGap"
+_LANDING, _MERGE, _GAP = "uniLanding", "uniMerge", "uniGap"
 READERS: dict[str, TypeAdapter[Any]] = {
     _LANDING: TypeAdapter(Annotated[Landing, Field(discriminator="format")]),
+    _MERGE: TypeAdapter(Merge),
     _GAP: TypeAdapter(Gap),
 }
 _RESULTS = {
@@ -32,6 +33,9 @@ def _statement(facts: Facts, as_signed: object) -> dict[str, Any]:
     if isinstance(facts, Gap):
         digest, kind = {"sha256": facts.receipt_sha256}, "https://uni-lab/attestation/gap/v1"
         predicate = {_GAP: as_signed}
+    elif isinstance(facts, Merge):
+        digest, kind = {"gitCommit": facts.new_tip}, "https://uni-lab/attestation/merge/v1"
+        predicate = {_MERGE: as_signed}
     else:
         digest = {"gitCommit": facts.commit, "gitTree": facts.tree}
         kind, (result, tests) = "https://in-toto.io/attestation/test-result/v0.1", _RESULTS[facts.verdict]

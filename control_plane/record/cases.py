@@ -19,7 +19,7 @@ from control_plane.record.paths import (
     TAG_PREFIX,
     tag_ref,
 )
-from control_plane.record.steps import Case, Replayer
+from control_plane.record.case import Case, Replayer
 
 
 class Cases:

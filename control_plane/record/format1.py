@@ -1,5 +1,6 @@
 """Format 1 of a landing. It is released, so nothing here may ever change: a new fact needs a new format."""
 
+from datetime import datetime, timedelta
 from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, StringConstraints
@@ -90,6 +91,10 @@ class BaseLanding(Signed):
     @property
     def approvals(self) -> list[Approval]:
         return [self.approval]
+
+    @property
+    def run_started_at(self) -> datetime:
+        return self.landed_at - timedelta(seconds=self.run.seconds)
 
     def entry_parents(self) -> list[str]:
         return [parent for parent in (self.previous_evidence, self.commit) if parent]

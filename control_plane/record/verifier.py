@@ -9,14 +9,14 @@ from control_plane.errors import GateError
 from control_plane.git.door import GitFault
 from control_plane.record import steps
 from control_plane.record.attestation import Facts
+from control_plane.record.case import Case, expect
+from control_plane.record.format2 import Merge
 from control_plane.record.chain import ChainEntry
 from control_plane.record.format1 import ATTESTATION, RECEIPT
 from control_plane.record.paths import EVIDENCE_REF, attestation_path, receipt_path
 from control_plane.text import sha256
 
 _BY_THE_VERIFIER = object()
-# The steps that need only the entry. The others compare it with the rest of the repository.
-_BESIDES_SIGNATURE = (steps.statement, steps.evidence_hashes, steps.verdict, steps.chain_link)
 
 
 class BadEntry(GateError):
@@ -40,25 +40,28 @@ class VerifiedEntry:
             raise TypeError("Only the verifier makes a verified entry.")
 
     def public_files(self) -> dict[str, bytes]:
+        if isinstance(self.facts, Merge):  # A record commit could not hold the entry that signs it.
+            return {}
         name = self.facts.name
         return {attestation_path(name): self.attestation, receipt_path(name): self.receipt}
 
 
 def verify_entry(entry: ChainEntry, keys: Sequence[Key]) -> VerifiedEntry:
-    case = _pass_steps(entry, keys, (steps.signature, *_BESIDES_SIGNATURE))
+    case = _pass_steps(entry, keys)
     return VerifiedEntry(entry.commit, case.facts, case.attestation, entry.file(RECEIPT), _BY_THE_VERIFIER)
 
 
 def require_consistent(entry: ChainEntry) -> None:
     """All that can be checked of an entry whose key is not at hand. That does not make it verified."""
-    _pass_steps(entry, (), _BESIDES_SIGNATURE)
+    _pass_steps(entry, None)
 
 
-def _pass_steps(entry: ChainEntry, keys: Sequence[Key], chosen: Sequence[steps.Step]) -> steps.Case:
+def _pass_steps(entry: ChainEntry, keys: Sequence[Key] | None) -> Case:
     try:
-        case = steps.Case(entry.file(ATTESTATION), keys, entry.name, given_entry=entry)
-        for step in steps.those_for(case, chosen):
-            step(case)
+        case = Case(entry.file(ATTESTATION), keys or (), entry.name, given_entry=entry)
+        for step in steps.steps_for(case):
+            if step.needs_only_the_entry and not (keys is None and step is steps.SIGNATURE):
+                step.check(case)
     except GitFault:
         raise
     except GateError as error:
@@ -72,9 +75,9 @@ def recall_entry(name: str, commit: str, attestation: bytes, receipt: bytes) -> 
     Its signature is not checked again: that folder holds the signing key, which may be a new one by now.
     """
     try:
-        case = steps.Case(attestation, (), name)
+        case = Case(attestation, (), name)
         steps.statement(case)
-        steps.expect("The SHA-256 of its receipt", sha256(receipt), case.facts.receipt_sha256)
+        expect("The SHA-256 of its receipt", sha256(receipt), case.facts.receipt_sha256)
     except GateError as error:
         raise BadEntry(name, commit, "the state database", error) from error
     return VerifiedEntry(commit, case.facts, attestation, receipt, _BY_THE_VERIFIER)

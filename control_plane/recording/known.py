@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+from control_plane.errors import GateError
+from control_plane.record.chain import ChainEntry
 from control_plane.git.repository import Branch, Repository
 from control_plane.record import ledger
 from control_plane.record.attestation import Landing
 from control_plane.record.files import whole_ledger
-from control_plane.record.paths import LEDGER
+from control_plane.record.paths import LEDGER, RECEIPTS, receipt_path
+from control_plane.record.format2 import MERGE_PREFIX
 from control_plane.record.verifier import VerifiedEntry, recall_entry
 from control_plane.recording.checkout_files import checkout_serves
 from control_plane.state.journal import Journal, JournalRow, Standing
@@ -37,8 +40,27 @@ class KnownRecord:
         """Oldest first."""
         return [recall(row) for row in self._journal.verified()]
 
+    def entries_not_in(self, tree: str) -> list[VerifiedEntry]:
+        """Those whose receipt the tree lacks."""
+        store = self._repository.store
+        have = store.listing(store.entry_at(tree, RECEIPTS))
+        return [
+            recall(self._journal.row(link.commit))
+            for link in self._journal.links()
+            if link.standing in ("recorded", "lost")
+            and not link.name.startswith(MERGE_PREFIX)
+            and receipt_path(link.name).rpartition("/")[2] not in have
+        ]
+
     def entries_after(self, number: int) -> Iterator[tuple[int, VerifiedEntry]]:
         return ((number, recall(row)) for number, row in self._journal.verified_after(number))
+
+    def landing_file(self, request_id: str, tag: str, name: str) -> bytes:
+        """A file of a landing's entry. The entry is found by the journal, whatever the evidence ref says."""
+        row = self._journal.landing_of(request_id, tag)
+        if row is None or row.standing == "lost":
+            raise GateError(f"The evidence of {tag} is lost.", "Its receipt is still in the public folder.")
+        return ChainEntry.at(self._repository.store, row.commit).file(name)
 
     def gate_moves(self) -> list[VerifiedEntry]:
         return [self._entry_at(commit) for commit in self._journal.gate_moves()]

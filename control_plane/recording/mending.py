@@ -1,6 +1,7 @@
 """Bringing the evidence ref and the journal level, under the repository's lock."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from securesystemslib.signer import Key
@@ -12,6 +13,7 @@ from control_plane.git.repository import Repository
 from control_plane.record.attestation import Landing, claimed_facts
 from control_plane.record.chain import ChainEntry, tag_object
 from control_plane.record.format1 import ATTESTATION, PATCH, RECEIPT
+from control_plane.record.format2 import Merge
 from control_plane.record.paths import EVIDENCE_REF, tag_ref
 from control_plane.record.signing import names_any_of
 from control_plane.record.verifier import BadEntry, require_consistent, verify_entry
@@ -93,13 +95,20 @@ def _checked_row(entry: ChainEntry, keys: Sequence[Key], may_inherit: bool) -> J
 
 
 def _is_overtaken(repository: Repository, journal: Journal, found: Survey, link: Link) -> bool:
-    """Whether someone else moved the evidence ref, or took the tag, before this entry reached either."""
+    """Whether someone else moved the evidence ref, took the tag or moved the branch before this entry could."""
     facts = claimed_facts(journal.row(link.commit).attestation)
+    if isinstance(facts, Merge) and not has_moved_branch(repository, facts):
+        return True
     taken = isinstance(facts, Landing) and repository.resolve(tag_ref(facts.tag)) not in (
         None,
         facts.tag_object,
     )
     return taken or bool(found.newer_than_journal)
+
+
+def has_moved_branch(repository: Repository, merge: Merge) -> bool:
+    tip = repository.tip(merge.branch)
+    return tip is not None and repository.is_ancestor(merge.new_tip, tip)
 
 
 def _rebuild(repository: Repository, journal: Journal, link: Link) -> None:
@@ -124,4 +133,9 @@ def _own_objects(entry: ChainEntry) -> bytes:
             make_object(store.algorithm, "commit", store.read(facts.commit)),
             tag_object(store.algorithm, facts),
         ]
+    if isinstance(facts, Merge):
+        commits = list(dict.fromkeys([facts.old_tip, *(change.commit for change in facts.changes), facts.new_tip]))
+        for parent, commit in pairwise(commits):
+            objects.append(make_object(store.algorithm, "commit", store.read(commit)))
+            objects += store.objects_between(store.tree_of(parent), store.tree_of(commit))
     return make_pack(store.algorithm, objects)

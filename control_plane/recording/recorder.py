@@ -12,21 +12,26 @@ from control_plane.errors import GateError
 from control_plane.git.objects import GitObject, make_pack
 from control_plane.git.repository import Repository
 from control_plane.record.attestation import Facts, Landing
-from control_plane.record.format2 import LostEntry
+from control_plane.record.format2 import LostEntry, Merge
 from control_plane.record.paths import EVIDENCE_REF, tag_ref
 from control_plane.record.sealing import Sealed, seal_gap
 from control_plane.record.signing import SigningKey
 from control_plane.record.verifier import VerifiedEntry
 from control_plane.recording.checkout_files import checkout_serves, write_files
 from control_plane.recording.known import KnownRecord, journal_row, recall
-from control_plane.recording.mending import Mended, mend
+from control_plane.recording.mending import Mended, has_moved_branch, mend
+from control_plane.recording.branch_move import BranchMove
+from control_plane.recording.ref_locks import ref_moves, remove_own_locks
+from control_plane.git.checkout import InTheWay
+from control_plane.git.checkouts import checkouts_of
+from datetime import timedelta
 from control_plane.recording.survey import RecordLost, survey
 from control_plane.recording.tags import Restored, delete_broken_tags
 from control_plane.state.database import Database
 from control_plane.state.journal import Journal
 from control_plane.state.lock import locked
 
-_FILE_CLOCK_LAG = 0.01  # Seconds. The kernel stamps files by a coarser clock.
+_LONGEST_GIT_LOCK = timedelta(seconds=2)  # An empty lock that is older belongs to no living git.
 log = logging.getLogger(__name__)
 
 
@@ -40,7 +45,7 @@ class Recorder:
         self._repository, self._config = repository, config
         self._unwritten: list[VerifiedEntry] = []
         self._files_trouble: str | None = None
-        self._started_at = now().timestamp()
+        self._started_at = now()
 
     def require_sound(self) -> None:
         """Heal the record if it needs that. Raises what only the operator can put right."""
@@ -57,11 +62,19 @@ class Recorder:
             yield self.journal.head()
 
     def append(self, sealed: Sealed, tree_objects: Sequence[GitObject] = ()) -> None:
-        """During a `turn`. If this raises after the journal has the entry, the next turn finishes it."""
+        """During a `turn`. If this raises, the next turn finishes whatever the journal still holds."""
         repository, (entry, objects) = self._repository, sealed
+        move = BranchMove(repository, self.known, entry.facts) if isinstance(entry.facts, Merge) else None
+        if move:
+            move.require_clear_way(objects)
         self.journal.begin(journal_row(entry, "sealed"), make_pack(repository.algorithm, objects), [])
-        repository.add_objects(make_pack(repository.algorithm, [*tree_objects, *objects]))
-        repository.move_refs(_ref_moves(entry))
+        try:
+            repository.add_objects(make_pack(repository.algorithm, [*tree_objects, *objects]))
+            (move.make if move else repository.move_refs)(ref_moves(entry))
+        except Exception:
+            if isinstance(entry.facts, Merge) and not has_moved_branch(repository, entry.facts):
+                self.journal.abandon(self.journal.row(entry.commit))
+            raise
         self._write_files([entry])
         self.journal.finish(entry.commit)
 
@@ -101,7 +114,9 @@ class Recorder:
             self._note_gap(keys, inherit)
         sealed = [recall(row) for row in self.journal.sealed()]
         for entry in sealed:
-            self._remove_own_locks(entry)
+            remove_own_locks(repository, entry, max(self._started_at, now() - _LONGEST_GIT_LOCK))
+            if isinstance(entry.facts, Merge):
+                self._finish_merge(entry, entry.facts)
         mended = mend(repository, self.journal, keys, inherit)
         if mended.restored and not sealed:
             log.warning("record_restored", extra={"facts": {"entries": len(mended.restored)}})
@@ -109,6 +124,16 @@ class Recorder:
         self._write_files([entry for entry in sealed if entry.commit in standing])
         self.has_been_sound = True
         return mended
+
+    def _finish_merge(self, entry: VerifiedEntry, merge: Merge) -> None:
+        """If the branch cannot move now, mending drops the entry, and the merge is made anew."""
+        repository = self._repository
+        if repository.tip(merge.branch) == merge.old_tip and repository.resolve(EVIDENCE_REF) == merge.previous_evidence:
+            with suppress(InTheWay):
+                repository.add_objects(self.journal.objects(entry.commit))
+                BranchMove(repository, self.known, merge).make(ref_moves(entry))
+        for checkout in checkouts_of(repository, merge.branch):
+            checkout.release_lock()
 
     def _note_gap(self, keys: Sequence[Key], inherit: bool) -> None:
         repository = self._repository
@@ -133,7 +158,7 @@ class Recorder:
         """A landing ends at the refs, so files that cannot be written now are written when they can be."""
         if self._repository.files is None or not self._config.record.files:
             return
-        self._unwritten += entries
+        self._unwritten += [entry for entry in entries if entry.public_files()]
         try:
             if self._unwritten and self.writes_files():
                 write_files(self._repository, self._unwritten, self._gate_moves(), overwrite=True)
@@ -151,25 +176,3 @@ class Recorder:
             if isinstance(each.facts, Landing) and each.facts.gate_row
         }
         return list(({each.commit: each for each in self.known.gate_moves()} | new).values()) if new else []
-
-    def _remove_own_locks(self, entry: VerifiedEntry) -> None:
-        """A killed git leaves lock files, each holding the value that it was about to set, or nothing yet."""
-        sealed_at = _time_of(entry.facts) - _FILE_CLOCK_LAG
-        for ref, (_, value) in _ref_moves(entry).items():
-            lock = self._repository.common_dir / f"{ref}.lock"
-            with suppress(FileNotFoundError):
-                content = lock.read_bytes().strip()
-                left_by_last_server = sealed_at <= lock.stat().st_mtime <= self._started_at
-                if content == value.encode() or (not content and left_by_last_server):
-                    lock.unlink()
-
-
-def _ref_moves(entry: VerifiedEntry) -> dict[str, tuple[str | None, str]]:
-    """The evidence goes first, so that no tag is ever seen without its receipt."""
-    facts = entry.facts
-    moves = {EVIDENCE_REF: (facts.previous_evidence, entry.commit)}
-    return moves | ({tag_ref(facts.tag): (None, facts.tag_object)} if isinstance(facts, Landing) else {})
-
-
-def _time_of(facts: Facts) -> float:
-    return (facts.landed_at if isinstance(facts, Landing) else facts.noted_at).timestamp()

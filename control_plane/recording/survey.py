@@ -10,7 +10,7 @@ from control_plane.git.repository import Repository
 from control_plane.record.attestation import Landing, claimed_facts
 from control_plane.record.chain import FETCH_HINT, ChainEntry, walk_chain
 from control_plane.record.format1 import ATTESTATION, TAG_SUBJECT
-from control_plane.record.format2 import GAP_PREFIX, Gap
+from control_plane.record.format2 import GAP_PREFIX, Gap, Merge
 from control_plane.record.paths import EVIDENCE_REF, TAG_PREFIX, tag_ref
 from control_plane.state.journal import Journal, Link
 
@@ -95,10 +95,12 @@ def _rebuildable(repository: Repository, journal: Journal, links: Sequence[Link]
         facts = claimed_facts(journal.row(link.commit).attestation)
         if not link.has_objects:
             return
-        if isinstance(facts, Landing):
-            if not (facts.base in rebuilt or repository.store.has(facts.base)):
+        if not isinstance(facts, Gap):
+            base, made = (facts.base, facts.commit) if isinstance(facts, Landing) else (facts.old_tip, facts.new_tip)
+            if not (base in rebuilt or repository.store.has(base)):
                 return
-            rebuilt.add(facts.commit)
+            rebuilt.add(made)
+            rebuilt.update(change.commit for change in (facts.changes if isinstance(facts, Merge) else ()))
         yield link
 
 

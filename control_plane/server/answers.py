@@ -1,33 +1,101 @@
-"""The contract's table of outcomes: what an agent is told about a request in each state."""
+"""What an agent is told about a request in each state, and what to do next."""
 
-from typing import Any
+import json
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
 from control_plane.gate.views import Summary
 from control_plane.server.registry import Answer
 from control_plane.state.request import OPEN_STATES, Outcome
 
-_ASK_AGAIN = "Call uni_propose_change with a new timestamp to ask again."
-_NEXT_STEP = {
-    "pending": "Wait for the operator: call approvals_status with this request_id and wait_seconds.",
-    "landing": "It was approved. Call approvals_status with this request_id and wait_seconds.",
-    "denied": f"The operator denied it: read the note, and change the proposal. {_ASK_AGAIN}",
-    "stale": f"Make the diff and the bundle against the HEAD that uni_repo_status gives. {_ASK_AGAIN}",
-    "error": f"Nothing landed. Tell the operator the reason. {_ASK_AGAIN}",
-}
-
-
-_OUTCOME = ("tag", "tree", "diff_sha", *Outcome.model_fields)
+MAX_DATA = 20_000  # Characters of JSON. Clients show a model no more than about this.
+T = TypeVar("T")
+_ALWAYS = ("state", "request_id", "title", "branch", "rehearsal", "merge")
+_OUTCOME = ("tag", "tree", "diff_sha", "note", *Outcome.model_fields)
+_WAIT = "Call approvals_status with this request_id and wait_seconds=50."
+_READ_OUTPUT = "Read all its output with uni_read_change, parts `stdout` and `stderr`."
 
 
 def answer_about(summary: Summary, audit_id: str | None = None) -> Answer:
     def facts(*names: str) -> dict[str, Any]:
-        return summary.model_dump(include={"state", "request_id", *names})
+        return _within_limit(summary.model_dump(include={*_ALWAYS, *names}))
 
+    step = " ".join(filter(None, [summary.how_to_fix, _next_step(summary)]))
     if summary.state == "landed":
-        return Answer(facts(*_OUTCOME), audit_id=audit_id)
-    next_step = " ".join(filter(None, [summary.how_to_fix, _NEXT_STEP.get(summary.state, _ASK_AGAIN)]))
-    if summary.state == "pending" and summary.reason:
-        next_step = f"It could not land now. If the `reason` lasts, withdraw it and ask again. {next_step}"
+        return Answer(facts(*_OUTCOME), "C", step or None, audit_id, ok=True)
     if summary.state in OPEN_STATES:
-        return Answer(facts("tag", *(["reason"] if summary.reason else [])), "pending", next_step, audit_id)
-    return Answer(facts("approved", "reason", "note"), "Sec", next_step, audit_id)
+        return Answer(facts("tag", "tree", *(["reason"] if summary.reason else [])), "pending", step, audit_id)
+    return Answer(facts("approved", "reason", "note"), "Sec", step, audit_id)
+
+
+def _next_step(summary: Summary) -> str | None:
+    merge, rehearsal, revise = summary.merge, summary.rehearsal, _how_to_revise(summary)
+    rebase = f"Fetch {summary.branch or 'HEAD'}, and make the change again on its tip."
+    if merge.state == "conflict" and summary.state != "landing":
+        return f"It conflicts with the branch, in `merge.paths`, and so cannot be merged. {rebase} {revise}"
+    match summary.state:
+        case "pending" if rehearsal and rehearsal.is_red:
+            return f"Its tests ran, and gave {rehearsal.verdict}. {_READ_OUTPUT} Fix the change. {revise}"
+        case "pending" if summary.reason:
+            return f"It could not land now, for the `reason`. If that lasts: {rebase} {revise}"
+        case "pending":
+            return f"It waits for an operator's decision. {_WAIT}"
+        case "landing":
+            return f"It was approved. {_WAIT}"
+        case "landed":
+            return _after_landing(summary, f"{rebase} {revise}")
+        case "denied":
+            return f"It was denied: read the `note`, and change it. {revise}"
+        case "superseded":
+            return "A later request of yours took its place. Follow that one, which `reason` names."
+        case "stale":
+            return f"{rebase} {revise}"
+        case "error":
+            return f"Nothing landed. Tell the operator the `reason`. {_how_to_ask_again(summary)}"
+    return _how_to_ask_again(summary)
+
+
+def _after_landing(summary: Summary, redo: str) -> str | None:
+    match summary.merge.state:
+        case "merged":
+            return None
+        case "queued":
+            return f"It is recorded, and waits to be merged: it is not on the branch yet. {_WAIT}"
+        case "failed":
+            return f"It passed alone, but not together with the branch, so it was not merged. {_READ_OUTPUT} {redo}"
+    if summary.verdict != "PASS":
+        return f"It is recorded as {summary.verdict}, and is not on the branch. Fix the change. {_how_to_revise(summary)}"
+    return "It is recorded, but `landed` is not merged: it reaches the branch when an operator merges it."
+
+
+def _how_to_revise(summary: Summary) -> str:
+    if summary.topic:
+        return f"Then push to refs/for/{summary.branch}/{summary.topic} again, which supersedes this request."
+    tool = "uni_submit_change" if summary.review_verdict_path is None else "uni_propose_change, with a new timestamp,"
+    return f"Then call {tool} with the whole diff and supersedes={summary.request_id}."
+
+
+def _how_to_ask_again(summary: Summary) -> str:
+    if summary.review_verdict_path is None:
+        return "To ask again, push or submit it again."
+    return "Call uni_propose_change with a new timestamp to ask again."
+
+
+def _within_limit(data: dict[str, Any]) -> dict[str, Any]:
+    """Only the ends of output can be long enough to matter, and they can be read whole elsewhere."""
+    holders = [each for each in (data, data["rehearsal"], data["merge"]) if each and each.get("output_tail")]
+    while len(json.dumps(data)) > MAX_DATA and any(each["output_tail"] for each in holders):
+        for each in holders:
+            each["output_tail"] = each["output_tail"][len(each["output_tail"]) // 2 + 1 :]
+    return data
+
+
+def as_many_as_fit(items: Iterable[T], room: int) -> list[T]:
+    """At least one, so that a caller who pages always gets further."""
+    kept: list[T] = []
+    for item in items:
+        room -= len(json.dumps(item)) + 2
+        if room < 0 and kept:
+            break
+        kept.append(item)
+    return kept

@@ -1,5 +1,7 @@
 """The decision API, for operators."""
 
+from collections.abc import Callable
+from control_plane.gate.events import Event
 from typing import Annotated
 
 from anyio import to_thread
@@ -49,14 +51,30 @@ def api_routes(gate: Gate) -> list[Route]:
         seconds = read_input(Waiting, dict(request.query_params)).wait_seconds
         return gate.desk.status(request.path_params["id"]), seconds
 
-    def in_detail(found: GateRequest) -> Response:
-        return JSONResponse(gate.viewer.detail(found, gate.requests.payload(found.id)).model_dump())
+    def in_detail(request_id: str) -> Response:
+        detail = gate.viewer.detail(gate.requests.get(request_id), gate.requests.payload(request_id))
+        return JSONResponse(detail.model_dump(mode="json"))
 
     async def proposal(request: Request) -> Response:
         found, seconds = await to_thread.run_sync(asked_about, request)
-        async for latest in gate.follow(found, seconds):
-            found = latest
-        return await to_thread.run_sync(in_detail, found)
+        if seconds:
+            async for _ in gate.follow(found.id, seconds):
+                pass
+        return await to_thread.run_sync(in_detail, found.id)
+
+    def output(request: Request) -> Response:
+        operator(request)
+        found = gate.requests.get(request.path_params["id"])
+        return JSONResponse({name: visible(gate.viewer.part(found, name)) for name in ("stdout", "stderr")})
+
+    def acting(act: Callable[[Caller, GateRequest], Event | None]) -> Callable[[Request], Response]:
+        def answer(request: Request) -> Response:
+            caller, found = operator(request), gate.desk.status(request.path_params["id"])
+            event = act(caller, found)
+            summary = gate.viewer.summary(event.request if event else found)
+            return JSONResponse(summary.model_dump() | {"audit_id": event and event.audit_id})
+
+        return answer
 
     def texts(request: Request) -> Response:
         operator(request)
@@ -79,7 +97,10 @@ def api_routes(gate: Gate) -> list[Route]:
 
     return [
         Route("/api/proposals", proposals),
-        Route("/api/proposals/{id}", proposal),
         Route("/api/proposals/{id}/texts", texts),
         Route("/api/proposals/{id}/decision", decision, methods=["POST"], max_body_size=1 << 16),
+        Route("/api/proposals/{id}/output", output),
+        Route("/api/proposals/{id}/rerun", acting(gate.rehearser.rerun), methods=["POST"]),
+        Route("/api/proposals/{id:path}/merge", acting(gate.merges.enqueue), methods=["POST"]),
+        Route("/api/proposals/{id:path}", proposal),
     ]

@@ -17,25 +17,22 @@ from starlette.requests import Request
 from control_plane.errors import GateError, Refusal
 from control_plane.gate.gate import Gate
 from control_plane.server.registry import Answer, Call, Kind, Tool, check_registry
-from control_plane.server.tools import TOOLS
+from control_plane.server.guidance import instructions
+from control_plane.web.access import gate_url
 from control_plane.text import visible
 from schemas.replies import OPERATOR_SERVER, VERSION, flat_reply
 
-_INSTRUCTIONS = (
-    "This repository changes only through the gate. Call uni_repo_status for HEAD and a bundle to fill in, "
-    "uni_check_change for a dry run, then uni_propose_change. While the answer is `pending` or `landing`, "
-    "call approvals_status with wait_seconds. When `ok` is false, do what `how_to_fix` says."
-)
 log = logging.getLogger(__name__)
 Context = ServerRequestContext[Any, Request]
 
 
-def build_mcp(gate: Gate, declared: Sequence[Tool] = TOOLS) -> Server[Any]:
+def build_mcp(gate: Gate, declared: Sequence[Tool]) -> Server[Any]:
     tools = check_registry(declared)
     listed = {name: _describe(tool) for name, tool in tools.items()}
 
-    async def list_tools(_: Context, __: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=list(listed.values()))
+    async def list_tools(context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        role = context.request and context.request.scope["caller"].role
+        return types.ListToolsResult(tools=[listed[name] for name, tool in tools.items() if role in tool.roles])
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         tool, steps = tools.get(params.name), count(1)
@@ -45,7 +42,7 @@ def build_mcp(gate: Gate, declared: Sequence[Tool] = TOOLS) -> Server[Any]:
         async def report_progress(message: str) -> None:
             await context.session.report_progress(next(steps), message=message)
 
-        call = Call(gate, context.request.scope["caller"], report_progress)
+        call = Call(gate, context.request.scope["caller"], gate_url(context.request, gate.config.server), report_progress)
         answer = await _answer(tool, call, params.arguments or {})
         return await to_thread.run_sync(_result, gate, tool, answer)
 
@@ -60,7 +57,7 @@ def build_mcp(gate: Gate, declared: Sequence[Tool] = TOOLS) -> Server[Any]:
     return Server(
         OPERATOR_SERVER,
         version=VERSION,
-        instructions=_INSTRUCTIONS,
+        instructions=instructions(gate.config),
         get_tool_input_schema=lambda name: listed[name].input_schema if name in listed else None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
@@ -83,13 +80,19 @@ def _describe(tool: Tool) -> types.Tool:
 
 async def _answer(tool: Tool, call: Call, arguments: dict[str, Any]) -> Answer:
     try:
+        if call.caller.role not in tool.roles:
+            raise Refusal(
+                "token",
+                f"A token with the role {call.caller.role} may not call {tool.name}.",
+                f"That takes the role {' or '.join(tool.roles)}. uni_repo_status gives the steps for yours.",
+            )
         return await tool.handle(call, tool.read_arguments(arguments))
     except Refusal as refusal:
         audit_id = None
         if tool.kind is Kind.HUMAN_GATED:
             call.gate.metrics.count_refusal(refusal.failed_field)
             with suppress(GateError):  # A refusal does nothing, so it stands even without its row.
-                audit_id = await to_thread.run_sync(call.gate.desk.note_refusal, call.caller.name, refusal)
+                audit_id = await to_thread.run_sync(call.gate.intake.note_refusal, call.caller.name, refusal)
         data = {"reason": visible(refusal.reason), "failed_field": refusal.failed_field}
         return Answer(data, "Sec", visible(refusal.how_to_fix), audit_id)
     except GateError as error:
@@ -107,11 +110,10 @@ async def _answer(tool: Tool, call: Call, arguments: dict[str, Any]) -> Answer:
 def _result(gate: Gate, tool: Tool, answer: Answer) -> types.CallToolResult:
     reply = flat_reply(
         tool.name,
-        ok=answer.how_to_fix is None,
         git_commit=gate.tip(),
         help=tool.help,
         docs="docs/agents.md",
-        **answer._asdict(),
+        **answer._replace(ok=answer.ok or answer.how_to_fix is None)._asdict(),
     )
     return types.CallToolResult(
         content=[types.TextContent(text=json.dumps(reply))],

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from control_plane.errors import Refusal
 from control_plane.gate.gate import Gate
-from control_plane.state.tokens import Caller
+from control_plane.state.tokens import Caller, Role
 from control_plane.text import one_line
 
 
@@ -26,20 +26,23 @@ class Arguments(BaseModel):
 class Call(NamedTuple):
     gate: Gate
     caller: Caller
+    gate_url: str  # As the caller reaches it.
     report_progress: Callable[[str], Awaitable[None]]
 
 
 class Answer(NamedTuple):
     data: dict[str, Any]
     evidence_class: str = "C"
-    how_to_fix: str | None = None  # Set exactly when the answer is not ok.
+    how_to_fix: str | None = None
     audit_id: str | None = None
+    ok: bool = False  # Even though there is a next step. An answer without one is always ok.
 
 
 @dataclass(frozen=True)
 class Tool:
     name: str
     kind: Kind
+    roles: tuple[Role, ...]
     help: str
     arguments: type[Arguments]
     handle: Callable[[Call, Any], Awaitable[Answer]]
@@ -64,10 +67,12 @@ class Tool:
 
 def check_registry(tools: Sequence[Tool]) -> dict[str, Tool]:
     for tool in tools:
-        if not isinstance(tool.kind, Kind) or not tool.help:
-            raise RuntimeError(f"The tool {tool.name} lacks a kind or help.")
+        if not isinstance(tool.kind, Kind) or not tool.help or not tool.roles:
+            raise RuntimeError(f"The tool {tool.name} lacks a kind, roles or help.")
         if tool.changes_repository and tool.kind is not Kind.HUMAN_GATED:
             raise RuntimeError(f"The tool {tool.name} changes the repository, so it must be human-gated.")
+        if tool.changes_repository and "reviewer" in tool.roles:
+            raise RuntimeError(f"The tool {tool.name} changes the repository, so no reviewer may call it.")
     by_name = {tool.name: tool for tool in tools}
     if len(by_name) != len(tools):
         raise RuntimeError("A tool is declared twice.")

@@ -1,138 +1,144 @@
-"""The operator MCP's tools. Each is declared once, at the end, with its kind and its help."""
+"""The operator MCP's tools. Each is declared once, at the end, with its kind, its roles and its help."""
 
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import TypeVar
 
 from anyio import to_thread
-from pydantic import Field
 
-from control_plane.checks.bundle_form import make_bundle
-from control_plane.checks.proposal import Proposal, tidy_path
-from control_plane.diffs.policy import PROTECTED
+from control_plane.checks.proposal import Papers, Proposal, default_papers, tidy_path
+from control_plane.config.load import Config
 from control_plane.diffs.reader import read_diff
 from control_plane.errors import Forbidden, Refusal
-from control_plane.gate.desk import Handled
+from control_plane.gate.events import Handled
 from control_plane.gate.viewer import cautions_about
-from control_plane.publishing.status import SELF_AUDIT_HELP
-from control_plane.runs.command import DEFAULT_COMMANDS
-from control_plane.server.answers import answer_about
+from control_plane.gate.views import Summary
+from control_plane.publishing.status import self_audit_help
+from control_plane.server import arguments
+from control_plane.server.answers import MAX_DATA, answer_about, as_many_as_fit
+from control_plane.server.guidance import repository_status
+from control_plane.server.parts import read_part
 from control_plane.server.registry import Answer, Arguments, Call, Kind, Tool
 from control_plane.state.requests import Conflict, UnknownRequest
+from control_plane.state.tokens import Role
 
-_LISTED = 1000  # Keeps the reply under the size that clients accept.
-_BRIEF = {"request_id", "state", "tag", "proposer", "created_at", "base", "tree", "diff_sha"}
-Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-
-
-class ChangeArguments(Arguments):
-    diff: str
-    """A unified diff against HEAD, as `git diff --binary HEAD` or `git format-patch` writes it."""
-    spec_path: str
-    """The spec, relative to the repository's root. It must be committed on the branch."""
-    red_launcher_path: str
-    """The test launcher, relative to the root. It must be committed on the branch."""
-    review_verdict_path: str
-    """The review, in the gate's checkout or on the branch, whose front matter has `merged_verdict: SIGN`."""
-    evidence_bundle: dict[str, Any]
-    """The bundle from uni_repo_status, with the three paths filled in."""
+_MOST_PER_PAGE = 100
+_BRIEF = {"request_id", "state", "title", "branch", "tag", "proposer", "created_at", "base", "tree", "diff_sha"}
+_PROPOSERS: tuple[Role, ...] = ("agent", "operator")
+_EVERYONE: tuple[Role, ...] = (*_PROPOSERS, "reviewer")
+T = TypeVar("T")
 
 
-class ProposeArguments(ChangeArguments):
-    wait_seconds: Seconds = 50
-    """How long to wait for the outcome. The request lives on afterwards."""
+def _with_papers(call: Call, given: arguments.CheckArguments) -> Proposal:
+    return Proposal(
+        call.caller.name,
+        read_diff(given.diff, call.gate.config.diff),
+        tidy_path(given.spec_path),
+        tidy_path(given.red_launcher_path),
+        Papers(tidy_path(given.review_verdict_path), given.evidence_bundle),
+        given.title,
+        given.description,
+        given.supersedes or None,
+    )
 
 
-class RequestArguments(Arguments):
-    request_id: str
-    """The id that uni_propose_change gave."""
-
-
-class StatusArguments(RequestArguments):
-    wait_seconds: Seconds = 0
-    """How long to wait for the outcome."""
-
-
-def _proposal(call: Call, given: ChangeArguments) -> Proposal:
-    paths = map(tidy_path, (given.spec_path, given.red_launcher_path, given.review_verdict_path))
-    spec, launcher, review = paths
-    diff = read_diff(given.diff, call.gate.config.diff)
-    return Proposal(call.caller.name, diff, spec, launcher, review, given.evidence_bundle)
+async def _about_a_request(work: Callable[[], T]) -> T:
+    try:
+        return await to_thread.run_sync(work)
+    except (UnknownRequest, Conflict, Forbidden) as error:
+        raise Refusal("request_id", error.reason, error.how_to_fix) from error
 
 
 async def _outcome(call: Call, handled: Handled, seconds: float) -> Answer:
-    request = handled.request
-    async for request in call.gate.follow(handled.request, seconds):
-        if request.state == "pending":
-            await call.report_progress(f"Request {request.id} waits for the operator.")
-        elif request.state == "landing":
-            await call.report_progress(f"Request {request.id} was approved, and is landing.")
-    return answer_about(await to_thread.run_sync(call.gate.viewer.summary, request), handled.audit_id)
+    async for summary in call.gate.follow(handled.request.id, seconds):
+        if news := _progress(summary):
+            await call.report_progress(f"Request {summary.request_id} {news}.")
+    return answer_about(summary, handled.audit_id)
 
 
-async def propose(call: Call, given: ProposeArguments) -> Answer:
-    def file() -> Handled:
-        with call.gate.metrics.stage("check"):
-            return call.gate.desk.propose(_proposal(call, given))
+def _progress(summary: Summary) -> str | None:
+    if summary.state == "pending":
+        is_testing = summary.rehearsal and summary.rehearsal.state != "done"
+        return "is being tested" if is_testing else "waits for the operator"
+    if summary.state == "landing":
+        return "was approved, and is landing"
+    return "has landed, and waits to be merged" if summary.merge.state == "queued" else None
 
-    return await _outcome(call, await call.gate.checking(file), given.wait_seconds)
+
+async def _file(call: Call, make_proposal: Callable[[], Proposal], seconds: float) -> Answer:
+    return await _outcome(call, await call.gate.file(make_proposal), seconds)
 
 
-async def check(call: Call, given: ChangeArguments) -> Answer:
-    request, payload = await call.gate.checking(lambda: call.gate.desk.check(_proposal(call, given)))
-    change, contents = request.change, payload.contents
+async def propose(call: Call, given: arguments.ProposeArguments) -> Answer:
+    return await _file(call, lambda: _with_papers(call, given), given.wait_seconds)
+
+
+async def submit(call: Call, given: arguments.SubmitArguments) -> Answer:
+    def proposal() -> Proposal:
+        return Proposal(
+            call.caller.name,
+            read_diff(given.diff, call.gate.config.diff),
+            *default_papers(call.gate.config.branch, given.spec_path, given.red_launcher_path),
+            papers=None,
+            title=given.title,
+            description=given.description,
+            supersedes=given.supersedes or None,
+            branch=given.branch or None,
+            base=given.base or None,
+        )
+
+    return await _file(call, proposal, given.wait_seconds)
+
+
+async def check(call: Call, given: arguments.CheckArguments) -> Answer:
+    request, payload = await call.gate.checking(lambda: call.gate.intake.check(_with_papers(call, given)))
+    change, contents, room = request.change, payload.contents, MAX_DATA // 2 - 1000
+    facts = {"tag", "title", "base", "tree", "diff_sha", "repairs", "file_count", "flag_count"}
     return Answer(
-        change.model_dump(include={"tag", "base", "tree", "diff_sha", "repairs", "file_count", "flag_count"})
+        change.model_dump(include=facts)
         | {
-            "files": [file.path for file in contents.files[:_LISTED]],
-            "flags": [flag.model_dump() for flag in contents.flags[:_LISTED]],
-            "cautions": cautions_about(change),
+            "files": as_many_as_fit((file.path for file in contents.files), room),
+            "flags": as_many_as_fit((flag.model_dump() for flag in contents.flags), room),
+            "cautions": cautions_about(request),
         }
     )
 
 
 async def repo_status(call: Call, _: Arguments) -> Answer:
-    config, head = call.gate.config, await to_thread.run_sync(call.gate.tip)
-    limits = {"timeout_seconds", "memory_mib", "processes", "disk_mib", "output_mib"}
-    return Answer(
-        {
-            "head": head,
-            "branch": config.branch.name or await to_thread.run_sync(call.gate.repository.current_branch),
-            "sandbox": config.sandbox.kind,
-            "limits": {
-                "diff": config.diff.model_dump(),
-                "requests": config.requests.model_dump(),
-                "launcher": config.launcher.model_dump(include=limits),
-            },
-            "protected_paths": [*PROTECTED, *config.policy.protected],
-            "launcher_globs": [*config.launcher.commands, *DEFAULT_COMMANDS],
-            "evidence_bundle": make_bundle(
-                head, "<spec_path>", "<red_launcher_path>", "<review_verdict_path>"
-            ),
-        }
-    )
+    return Answer(await to_thread.run_sync(repository_status, call))
 
 
-async def pending(call: Call, _: Arguments) -> Answer:
+async def pending(call: Call, given: arguments.PendingArguments) -> Answer:
     requests = await to_thread.run_sync(call.gate.desk.pending)
-    summaries = await to_thread.run_sync(call.gate.viewer.summaries, requests[:_LISTED])
-    return Answer(
-        {"pending": [each.model_dump(include=_BRIEF) for each in summaries], "total": len(requests)}
-    )
+    summaries = await to_thread.run_sync(call.gate.viewer.summaries, requests[given.offset :][:_MOST_PER_PAGE])
+    listed = as_many_as_fit((each.model_dump(include=_BRIEF) for each in summaries), MAX_DATA - 100)
+    end = given.offset + len(listed)
+    return Answer({"pending": listed, "total": len(requests), "next_offset": end if end < len(requests) else None})
 
 
-async def status(call: Call, given: StatusArguments) -> Answer:
-    try:
-        request = await to_thread.run_sync(call.gate.desk.status, given.request_id)
-    except (UnknownRequest, Conflict, Forbidden) as error:
-        raise Refusal("request_id", error.reason, error.how_to_fix) from error
+async def status(call: Call, given: arguments.StatusArguments) -> Answer:
+    request = await _about_a_request(lambda: call.gate.desk.status(given.request_id))
     return await _outcome(call, Handled(request), given.wait_seconds)
 
 
-async def withdraw(call: Call, given: RequestArguments) -> Answer:
-    try:
-        handled = await to_thread.run_sync(call.gate.desk.withdraw, call.caller, given.request_id)
-    except (UnknownRequest, Conflict, Forbidden) as error:
-        raise Refusal("request_id", error.reason, error.how_to_fix) from error
-    return await _outcome(call, handled, 0)
+async def read(call: Call, given: arguments.ReadArguments) -> Answer:
+    gate = call.gate
+    return Answer(
+        await _about_a_request(
+            lambda: read_part(gate, call.caller, gate.requests.get(given.request_id), given.part, given.offset)
+        )
+    )
+
+
+async def review(call: Call, given: arguments.ReviewArguments) -> Answer:
+    request, audit_id = await _about_a_request(
+        lambda: call.gate.desk.review(call.caller, given.request_id, given.tree, given.verdict, given.text)
+    )
+    data = {"request_id": request.id, "state": request.state, "tree": given.tree, "verdict": given.verdict}
+    return Answer(data, audit_id=audit_id)
+
+
+async def withdraw(call: Call, given: arguments.RequestArguments) -> Answer:
+    return await _outcome(call, await _about_a_request(lambda: call.gate.desk.withdraw(call.caller, given.request_id)), 0)
 
 
 async def self_audit(call: Call, _: Arguments) -> Answer:
@@ -140,47 +146,85 @@ async def self_audit(call: Call, _: Arguments) -> Answer:
     return Answer(reply["data"], reply["evidence_class"], reply.get("how_to_fix"))
 
 
-TOOLS = (
-    Tool(
-        "uni_propose_change",
+def declare_tools(config: Config) -> list[Tool]:
+    submitting = Tool(
+        "uni_submit_change",
         Kind.HUMAN_GATED,
-        "Propose a diff. If it passes every check and an operator approves it, a sandbox applies it and runs "
-        "the launcher, and a tag and a signed receipt record the verdict. `landed` does not mean PASS: read "
-        "`verdict`. Calling again with the same arguments attaches to the same request.",
-        ProposeArguments,
-        propose,
+        _PROPOSERS,
+        "Submit a change as a diff with a title. This is the usual way. An operator must approve it. It is on "
+        "the branch only once `merge.state` is `merged`; until then, `how_to_fix` says what to do.",
+        arguments.SubmitArguments,
+        submit,
         changes_repository=True,
-    ),
-    Tool(
-        "uni_check_change",
-        Kind.READ_ONLY,
-        "A dry run of uni_propose_change: every check and the trial apply. Nobody is asked; nothing runs.",
-        ChangeArguments,
-        check,
-    ),
-    Tool(
-        "uni_repo_status",
-        Kind.READ_ONLY,
-        "Start here: HEAD, the limits, the protected paths, and an evidence bundle to fill in.",
-        Arguments,
-        repo_status,
-    ),
-    Tool(
-        "approvals_pending", Kind.READ_ONLY, "List the requests that wait for a decision.", Arguments, pending
-    ),
-    Tool(
-        "approvals_status",
-        Kind.READ_ONLY,
-        "Get a request's state or outcome, waiting up to wait_seconds for it to end.",
-        StatusArguments,
-        status,
-    ),
-    Tool(
-        "uni_withdraw_change",
-        Kind.UNGATED,
-        "Take back a pending request of your own.",
-        RequestArguments,
-        withdraw,
-    ),
-    Tool("uni_self_audit", Kind.READ_ONLY, SELF_AUDIT_HELP, Arguments, self_audit),
-)
+    )
+    return [
+        Tool(
+            "uni_propose_change",
+            Kind.HUMAN_GATED,
+            _PROPOSERS,
+            "Propose a diff with its own spec, launcher, review file and bundle. If an operator approves it, a "
+            "sandbox runs the launcher, and a tag and a signed receipt record the verdict. `landed` means neither "
+            "PASS nor merged: read `verdict` and `merge.state`. The same call again attaches to the same request.",
+            arguments.ProposeArguments,
+            propose,
+            changes_repository=True,
+        ),
+        *([submitting] if config.branch.launcher else []),
+        Tool(
+            "uni_check_change",
+            Kind.READ_ONLY,
+            _PROPOSERS,
+            "A dry run of uni_propose_change: every check and the trial apply. Nobody is asked; nothing runs.",
+            arguments.CheckArguments,
+            check,
+        ),
+        Tool(
+            "uni_repo_status",
+            Kind.READ_ONLY,
+            _EVERYONE,
+            "Start here: the steps to follow, the branch and its tip, the limits and the protected paths.",
+            Arguments,
+            repo_status,
+        ),
+        Tool(
+            "approvals_pending",
+            Kind.READ_ONLY,
+            _EVERYONE,
+            "List the requests that wait for a decision, oldest first, a page at a time.",
+            arguments.PendingArguments,
+            pending,
+        ),
+        Tool(
+            "approvals_status",
+            Kind.READ_ONLY,
+            _EVERYONE,
+            "Get where a request stands. It waits up to wait_seconds for something to do, or for the merge.",
+            arguments.StatusArguments,
+            status,
+        ),
+        Tool(
+            "uni_read_change",
+            Kind.READ_ONLY,
+            _EVERYONE,
+            "Read one part of a request, such as its diff or all of its launcher's output, a page at a time.",
+            arguments.ReadArguments,
+            read,
+        ),
+        Tool(
+            "uni_review_change",
+            Kind.UNGATED,
+            ("reviewer",),
+            "For a reviewer's token: sign or reject a pending request. An operator must still approve it.",
+            arguments.ReviewArguments,
+            review,
+        ),
+        Tool(
+            "uni_withdraw_change",
+            Kind.UNGATED,
+            _PROPOSERS,
+            "Take back a pending request of your own.",
+            arguments.RequestArguments,
+            withdraw,
+        ),
+        Tool("uni_self_audit", Kind.READ_ONLY, _EVERYONE, self_audit_help(config.status), Arguments, self_audit),
+    ]

@@ -53,6 +53,23 @@ MIGRATIONS = [
     CREATE TABLE trees (request_id TEXT PRIMARY KEY, pack BLOB NOT NULL);
     INSERT INTO trees SELECT request_id, pack FROM payloads
         WHERE request_id IN (SELECT id FROM requests WHERE state IN ('pending', 'landing'));
-    ALTER TABLE payloads DROP COLUMN pack
+    ALTER TABLE payloads DROP COLUMN pack;
+    ALTER TABLE payloads ADD COLUMN message TEXT;
+    ALTER TABLE tokens ADD COLUMN email TEXT;
+    CREATE INDEX queued_merges ON requests (json_extract(facts, '$.decision.at'))
+        WHERE json_extract(facts, '$.merge.state') = 'queued';
+    CREATE INDEX requests_by_topic ON requests (proposer, json_extract(facts, '$.topic'));
+    CREATE INDEX denied_diffs ON requests (json_extract(facts, '$.change.diff_sha')) WHERE state = 'denied';
+    CREATE INDEX denied_trees ON requests (json_extract(facts, '$.change.tree')) WHERE state = 'denied';
+    CREATE TABLE runs (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL, tree TEXT NOT NULL, command TEXT NOT NULL,
+        started_at TEXT NOT NULL, facts TEXT NOT NULL
+    );
+    CREATE INDEX runs_by_key ON runs (key);
+    CREATE INDEX runs_by_tree ON runs (tree);
+    CREATE INDEX runs_by_age ON runs (started_at);
+    CREATE TABLE run_parts (
+        run INTEGER NOT NULL, name TEXT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (run, name)
+    )
     """,
 ]

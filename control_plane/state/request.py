@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import AwareDatetime, BaseModel, ConfigDict
 
 Verdict = Literal["PASS", "PARTIAL", "FAIL"]
-State = Literal["pending", "landing", "landed", "denied", "expired", "withdrawn", "stale", "error"]
+State = Literal["pending", "landing", "landed", "denied", "expired", "withdrawn", "superseded", "stale", "error"]
 OPEN_STATES: tuple[State, ...] = ("pending", "landing")
 MAX_NOTE = 4000
 
@@ -47,6 +47,7 @@ class CheckedChange(Stored):
     """A proposal that passed every check. What an operator approves is its base, diff and tree."""
 
     tag: str
+    title: str | None = None
     branch: str | None = None  # None if HEAD was detached, or the request is older than this field.
     base: str
     base_tree: str
@@ -56,11 +57,15 @@ class CheckedChange(Stored):
     spec: Document
     launcher: Document
     command: list[str]
-    review: Review
+    review: Review | None  # The file that came with the proposal, if one did.
     gate: dict[str, str] | None  # The ledger fields in the spec's front matter.
     bundle: str
     file_count: int
     flag_count: int
+
+    @property
+    def shown_title(self) -> str:
+        return self.title or self.spec.path
 
 
 class Contents(Stored):
@@ -77,6 +82,7 @@ class Payload:
     pack: bytes | None  # The tree's new objects, kept while the request is open unless they are large.
     review: bytes
     contents: Contents
+    message: str | None  # The title and the description, if the proposer gave any.
 
 
 class Decision(Stored):
@@ -84,6 +90,36 @@ class Decision(Stored):
     by: str
     at: AwareDatetime
     note: str | None
+
+
+class Signature(Stored):
+    """A reviewer's, for the request's tree."""
+
+    by: str
+    at: AwareDatetime
+    verdict: Literal["SIGN", "SIGN_WITH_CHANGES"]
+    text: str
+
+
+class Rehearsal(Stored):
+    asked_by: str | None = None  # The operator who had it run again.
+    run: int | None = None
+    verdict: Verdict | None = None
+    why: str | None = None
+    fault: str | None = None  # Why there is no verdict.
+
+    @property
+    def is_done(self) -> bool:
+        return bool(self.verdict or self.fault)
+
+
+class MergeStatus(Stored):
+    state: Literal["queued", "merged", "failed", "conflict"]
+    asked_by: str | None = None  # The operator who queued it by hand.
+    asked_at: AwareDatetime | None = None
+    commit: str | None = None  # For a failure: the commit of an earlier merge, which was reverted.
+    reason: str | None = None
+    run: int | None = None  # The one that failed.
 
 
 class Outcome(Stored):
@@ -108,11 +144,20 @@ class Request(Stored):
     reason: str | None = None
     how_to_fix: str | None = None
     outcome: Outcome | None = None
+    topic: str | None = None
+    supersedes: str | None = None
+    signatures: tuple[Signature, ...] = ()
+    rehearsal: Rehearsal | None = None
+    merge: MergeStatus | None = None
+
+    def signature_besides(self, name: str | None) -> Signature | None:
+        """The newest that someone else gave."""
+        return next((each for each in reversed(self.signatures) if each.by != name), None)
 
 
 @dataclass(frozen=True)
 class ApprovedChange:
-    """The only thing that may be given to a sandbox."""
+    """The only thing that can be sealed as a landing."""
 
     request: Request
     approval: Decision

@@ -9,8 +9,8 @@ from control_plane.state.usage import charge
 from control_plane.text import encode
 
 MOVES: dict[State, set[State]] = {
-    "pending": {"pending", "landing", "denied", "expired", "withdrawn", "error"},
-    "landing": {"landing", "landed", "stale", "error"},
+    "pending": {"landing", "denied", "expired", "withdrawn", "superseded", "error"},
+    "landing": {"landed", "stale", "error"},
 }
 _LARGEST_KEPT_PACK = 256 << 10  # Past this and the diff's own size, the tree is derived again when needed.
 
@@ -19,19 +19,19 @@ def add(transaction: sqlite3.Connection, request: Request, retry_key: str, paylo
     change, facts = request.change, request.model_dump_json()
     transaction.execute(
         "INSERT INTO requests VALUES (NULL, ?, ?, 'pending', ?, ?, ?, NULL, ?)",
-        (request.id, retry_key, request.proposer, change.tag, change.review.sha256, facts),
+        (request.id, retry_key, request.proposer, change.tag, change.review.sha256 if change.review else "", facts),
     )
-    bulk = payload.diff, encode("\0".join(payload.paths)), payload.review, payload.contents.model_dump_json()
-    transaction.execute("INSERT INTO payloads VALUES (?, ?, ?, ?, ?)", (request.id, *bulk))
+    bulk = payload.diff, encode("\0".join(payload.paths)), payload.review, payload.contents.model_dump_json(), payload.message
+    transaction.execute("INSERT INTO payloads VALUES (?, ?, ?, ?, ?, ?)", (request.id, *bulk))
     if payload.pack and len(payload.pack) <= _LARGEST_KEPT_PACK + len(payload.diff):
         transaction.execute("INSERT INTO trees VALUES (?, ?)", (request.id, payload.pack))
-    charge(transaction, request.proposer, len(facts) + len(change.bundle) + sum(map(len, bulk)))
+    charge(transaction, request.proposer, len(facts) + len(change.bundle) + sum(len(part) for part in bulk if part))
     details = change.model_dump(include={"tag", "branch", "base", "tree", "diff_sha", "bundle"})
     return write_audit(transaction, "proposed", request.proposer, request_id=request.id, **details)
 
 
 def replace(transaction: sqlite3.Connection, current: Request, moved: Request) -> None:
-    if moved.state not in MOVES.get(current.state, ()):
+    if moved.state != current.state and moved.state not in MOVES.get(current.state, ()):
         raise Conflict.over(current)
     verdict = moved.outcome.verdict if moved.outcome else None
     transaction.execute(

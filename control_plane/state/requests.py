@@ -31,14 +31,16 @@ class Requests:
         return [Request.model_validate_json(facts) for (facts,) in rows]
 
     def get(self, prefix: str) -> Request:
-        """The request with this id, or the only one whose id starts so."""
+        """The request with this id or this tag, or the only one whose id starts so."""
+        if "/" in prefix and (holder := self.holding(prefix.strip().removeprefix("refs/tags/"))):
+            return holder
         prefix = one_line(prefix.strip().lower()[:64])
         found = self._where("id >= ? AND id < ? LIMIT 2", prefix, f"{prefix}g")
         if len(prefix) < _SHORTEST_PREFIX or len(found) > 1:
             raise UnknownRequest(f"'{prefix}' could mean several requests.", "Give more of the id.")
         if not found:
             raise UnknownRequest(
-                f"No request has the id '{prefix}'.", "Use the request_id that the gate gave."
+                f"No request has the id '{prefix}'.", "Use the request_id or the tag that the gate gave."
             )
         return found[0]
 
@@ -47,6 +49,28 @@ class Requests:
             "retry_key = ? AND +state IN ('pending', 'landing')", retry_key
         )
         return next(iter(found), None)
+
+    def latest_with(self, retry_key: str) -> Request | None:
+        return next(iter(self._where("retry_key = ? ORDER BY number DESC LIMIT 1", retry_key)), None)
+
+    def latest_on_topic(self, proposer: str, branch: str | None, topic: str) -> Request | None:
+        condition = "proposer = ? AND json_extract(facts, '$.topic') = ? AND json_extract(facts, '$.change.branch') = ?"
+        return next(iter(self._where(f"{condition} ORDER BY number DESC LIMIT 1", proposer, topic, branch)), None)
+
+    def denials_before(self, request: Request, limit: int) -> list[Request]:
+        """Of the same diff, or of another that gives the same tree."""
+        found = {
+            each.id: each
+            for field, value in (("diff_sha", request.change.diff_sha), ("tree", request.change.tree))
+            for each in self._where(
+                f"state = 'denied' AND json_extract(facts, '$.change.{field}') = ? ORDER BY number DESC LIMIT ?", value, limit
+            )
+        }
+        return [each for each in found.values() if each.created_at < request.created_at]
+
+    def queued(self) -> list[Request]:
+        """Those that wait to be merged, in the order of their approval."""
+        return self._where("json_extract(facts, '$.merge.state') = 'queued' ORDER BY json_extract(facts, '$.decision.at')")
 
     def holding(self, tag: str) -> Request | None:
         return next(iter(self._where("tag = ? AND state IN ('pending', 'landing', 'landed')", tag)), None)
@@ -64,8 +88,8 @@ class Requests:
     def history(
         self, limit: int, states: Sequence[str] = (), verdict: str = "", text: str = "", before: str = ""
     ) -> list[Request]:
-        """The newest first. `text` is looked for in the id, tag, proposer and spec; `before` is an id."""
-        searched = "id || ' ' || tag || ' ' || proposer || ' ' || json_extract(facts, '$.change.spec.path')"
+        """The newest first. `text` is looked for in the id, tag, proposer, spec and title; `before` is an id."""
+        searched = "id || ' ' || tag || ' ' || proposer || ' ' || json_extract(facts, '$.change.spec.path', '$.change.title')"
         filters: list[tuple[str, Sequence[str]]] = [
             (f"state IN ({', '.join('?' * len(states))})", states),
             ("verdict = ?", [verdict]),
@@ -81,12 +105,17 @@ class Requests:
         query = "SELECT count(*) FROM requests WHERE state = 'pending' AND proposer = ?"
         return int(self._database.rows(query, proposer)[0][0])
 
+    def paths(self, request_id: str) -> tuple[str, ...]:
+        return _paths(self._database.rows("SELECT paths FROM payloads WHERE request_id = ?", request_id)[0][0])
+
     def payload(self, request_id: str) -> Payload:
         query = (
-            "SELECT diff, paths, pack, review, contents FROM payloads LEFT JOIN trees USING (request_id) "
+            "SELECT diff, paths, pack, review, contents, message FROM payloads LEFT JOIN trees USING (request_id) "
             "WHERE request_id = ?"
         )
-        diff, paths, pack, review, contents = self._database.rows(query, request_id)[0]
-        return Payload(
-            diff, tuple(decode(paths).split("\0")), pack, review, Contents.model_validate_json(contents)
-        )
+        diff, paths, pack, review, contents, message = self._database.rows(query, request_id)[0]
+        return Payload(diff, _paths(paths), pack, review, Contents.model_validate_json(contents), message)
+
+
+def _paths(stored: bytes) -> tuple[str, ...]:
+    return tuple(decode(stored).split("\0"))

@@ -8,6 +8,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from control_plane.config.gate import ServerConfig
 from control_plane.errors import Forbidden, GateError, Refusal
 from control_plane.state.requests import Conflict, UnknownRequest
 from control_plane.state.tokens import Caller, Role, Tokens
@@ -46,15 +47,22 @@ def require_token(request: Request, tokens: Tokens, *roles: Role) -> Caller:
     return caller
 
 
+def gate_url(request: Request, config: ServerConfig) -> str:
+    """The address by which the caller reached the gate. Only the config knows if a proxy added TLS."""
+    if config.url and config.url.host == request.url.hostname:
+        return str(config.url).rstrip("/")
+    return f"http://{request.url.netloc}"
+
+
 class GuardedMcp:
-    """Lets through only agents and operators, and tells the tools who is calling."""
+    """Lets through only agents, reviewers and operators, and tells the tools who is calling."""
 
     def __init__(self, app: ASGIApp, tokens: Tokens, max_body: int, max_diff: int) -> None:
         self._app, self._tokens, self._max_body, self._max_diff = app, tokens, max_body, max_diff
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        scope["caller"] = await to_thread.run_sync(require_token, request, self._tokens, "agent", "operator")
+        scope["caller"] = await to_thread.run_sync(require_token, request, self._tokens, "agent", "operator", "reviewer")
         if int(request.headers.get("content-length", 0)) <= self._max_body:
             return await self._app(scope, receive, send)
         message = f"The call is too large: a diff may have {self._max_diff:,} bytes. Split the change."

@@ -1,0 +1,89 @@
+"""Keeping results, and giving them back whole."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from control_plane.errors import GateError
+from control_plane.runs.runner import Result, SetAside
+from control_plane.sandboxes.interface import Job, Run
+from control_plane.state.runs import KnownRun, RunTable
+from control_plane.text import sha256
+
+_DETAILS = "details"
+_BULK = ("stdout", "stderr")
+TAIL_BYTES = 4000
+
+
+class Attempt(NamedTuple):
+    """One start of a launcher, as an entry of the record lists it."""
+
+    run: Run
+    known: KnownRun
+    cause: str | None  # Why it decides nothing. None for the one that does.
+
+    def as_signed(self, attempts: int) -> dict[str, Any]:
+        run = self.run
+        return {
+            "command": self.known.command,
+            "started_at": self.known.started_at,
+            "verdict": Result(run).judgement.verdict,
+            "attempts": attempts,
+            "exit_code": run.exit_code,
+            "not_started": run.not_started,
+            "limit_passed": run.limit_passed,
+            "seconds": round(run.seconds, 3),
+            "stdout_sha256": sha256(run.stdout),
+            "stderr_sha256": sha256(run.stderr),
+            "sandbox": dict(run.sandbox),
+            "limits": dict(run.limits),
+        }
+
+
+class RunArchive:
+    def __init__(self, table: RunTable) -> None:
+        self.table = table
+
+    def keep(self, key: str, job: Job, result: Result, started_at: datetime, payer: str | None) -> KnownRun:
+        details, parts = [], {}
+        for suffix, (run, cause) in [*enumerate(result.earlier, start=1), ("", (result.run, None))]:
+            facts = asdict(run)
+            parts |= {f"{name}{suffix}": facts.pop(name) for name in _BULK}
+            details.append((suffix, facts, cause))
+        verdict, why = result.judgement
+        known = KnownRun(key=key, tree=job.tree, command=list(job.command), started_at=started_at, verdict=verdict, why=why)
+        return self.table.add(known, parts | {_DETAILS: json.dumps(details).encode()}, payer)
+
+    def result(self, known: KnownRun) -> Result:
+        *earlier, (last, _) = (
+            (Run(**facts, **{name: self._part(known, f"{name}{suffix}") for name in _BULK}), cause)
+            for suffix, facts, cause in json.loads(self._part(known, _DETAILS))
+        )
+        return Result(last, tuple(SetAside(*each) for each in earlier))
+
+    def paths(self, known: KnownRun) -> set[str]:
+        """Those whose bytes the sandbox reported."""
+        return set(json.loads(self._part(known, _DETAILS))[-1][1]["files"])
+
+    def attempts(self, known: KnownRun) -> Iterator[Attempt]:
+        """Every run of that command on that tree, oldest first. The last is the one that decides."""
+        for each in [*self.table.before(known), known]:
+            result = self.result(each)
+            yield from (Attempt(run, each, cause) for run, cause in result.earlier)
+            yield Attempt(result.run, each, None if each is known else "repeated")
+
+    def tail(self, number: int) -> str:
+        return tail_of(*(self.table.part(number, name) or b"" for name in _BULK))
+
+    def _part(self, known: KnownRun, name: str) -> bytes:
+        content = self.table.part(known.number, name)
+        if content is None:
+            raise GateError("The run's output is no longer kept.", "Have it run again.")
+        return content
+
+
+def tail_of(stdout: bytes, stderr: bytes) -> str:
+    streams = [stream for stream in (stdout, stderr) if stream]
+    return "".join(stream[-TAIL_BYTES // len(streams) :].decode(errors="replace") for stream in streams)

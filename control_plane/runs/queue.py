@@ -1,0 +1,179 @@
+"""Who runs next. A run that is known or under way is shared, so that one tree gets one verdict."""
+
+import itertools
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from control_plane.clock import now
+from control_plane.errors import SandboxFault
+from control_plane.runs.archive import RunArchive
+from control_plane.runs.runner import Runner, SetAside
+from control_plane.sandboxes.interface import Job, OnOutput, Stop, Stream
+from control_plane.state.runs import KnownRun
+from control_plane.text import canonical_json, sha256
+
+
+class Priority(IntEnum):
+    """Landings and merges have `parallel` sandboxes each, so neither waits for the other or for a rehearsal."""
+
+    LANDING = 0
+    MERGE = 1
+    REHEARSAL = 2
+
+
+@dataclass(frozen=True)
+class Ask:
+    tree: str
+    command: Sequence[str]
+    make_job: Callable[[], Job]
+    priority: Priority
+    agent: str | None = None  # Who waits their turn for it, and whose allowance keeps its output.
+    paths: Sequence[str] = ()  # The run must have reported the bytes of these.
+    will_do: Callable[[KnownRun], bool] = lambda _: True
+    on_start: Callable[[], object] = lambda: None
+    on_output: OnOutput = lambda *_: None
+    on_set_aside: Callable[[SetAside], object] = lambda _: None
+
+
+@dataclass(eq=False)
+class Ticket:
+    ask: Ask
+    outcome: Future[KnownRun] = field(default_factory=Future)
+
+
+@dataclass(eq=False)
+class _Work:
+    key: str
+    tickets: list[Ticket]
+    first: Ask
+    stop: Stop = field(default_factory=Stop)
+    is_running: bool = False
+
+    @property
+    def priority(self) -> Priority:
+        return min((ticket.ask.priority for ticket in self.tickets), default=Priority.REHEARSAL)
+
+
+class RunQueue:
+    """Safe to share between threads."""
+
+    def __init__(self, runner: Runner, archive: RunArchive, parallel: int) -> None:
+        self.runner, self.archive, self.parallel = runner, archive, parallel
+        self._lock, self._work, self._closed = threading.Lock(), list[_Work](), False
+        self._turns, self._last_turn = itertools.count(1), dict[str | None, int]()
+        # Twice over, since a run that was stopped takes a moment to end.
+        self._threads = ThreadPoolExecutor(2 * parallel * len(Priority), "run")
+
+    def known(self, tree: str, command: Sequence[str], settings: str) -> KnownRun | None:
+        return self.archive.table.latest(_key(tree, command, settings))
+
+    def ask(self, ask: Ask) -> Ticket:
+        ticket, key = Ticket(ask), _key(ask.tree, ask.command, self.runner.settings())
+        with self._lock:
+            shared = (work for work in self._work if work.key == key and set(work.first.paths) >= set(ask.paths))
+            if work := next(shared, None):
+                work.tickets.append(ticket)
+            elif (known := self.archive.table.latest(key)) and self._will_do(ask, known):
+                ticket.outcome.set_result(known)
+            elif self._closed:
+                ticket.outcome.set_exception(_stopping())
+            else:
+                self._work.append(_Work(key, [ticket], ask))
+            self._start_what_fits()
+        return ticket
+
+    def is_running(self, ticket: Ticket) -> bool:
+        return any(work.is_running and ticket in work.tickets for work in list(self._work))
+
+    def cancel(self, ticket: Ticket) -> None:
+        """The run stops, unless someone else wants it too."""
+        with self._lock:
+            work = next((work for work in self._work if ticket in work.tickets), None)
+            if work is None:
+                return
+            work.tickets.remove(ticket)
+            if unwanted := not work.tickets:
+                self._work.remove(work)
+                self._start_what_fits()
+        ticket.outcome.cancel()
+        if unwanted:
+            work.stop.set()
+
+    def wind_down(self) -> None:
+        """Start nothing more. Running landings go on, and all else is stopped."""
+        with self._lock:
+            self._closed = True
+            dropped = [work for work in self._work if not (work.is_running and work.priority is Priority.LANDING)]
+            self._work = [work for work in self._work if work not in dropped]
+        self.runner.wind_down()
+        for work in dropped:
+            work.stop.set()
+            for ticket in work.tickets:
+                ticket.outcome.set_exception(_stopping())
+
+    def close(self) -> None:
+        self.wind_down()
+        self._threads.shutdown()
+
+    def _will_do(self, ask: Ask, known: KnownRun) -> bool:
+        return ask.will_do(known) and (not ask.paths or self.archive.paths(known) >= set(ask.paths))
+
+    def _start_what_fits(self) -> None:
+        while not self._closed and (work := self._next()):
+            work.is_running, self._last_turn[work.first.agent] = True, next(self._turns)
+            self._threads.submit(self._run, work)
+
+    def _next(self) -> _Work | None:
+        running = [work for work in self._work if work.is_running]
+        by_priority, by_agent = Counter(w.priority for w in running), Counter(w.first.agent for w in running)
+
+        def fits(work: _Work) -> bool:
+            busy = len(running) if work.priority is Priority.REHEARSAL else by_priority[work.priority]
+            return not work.is_running and busy < self.parallel
+
+        def turn(work: _Work) -> tuple[int, ...]:
+            agent = work.first.agent
+            return work.priority, by_agent[agent], self._last_turn.get(agent, 0)
+
+        return min(filter(fits, self._work), key=turn, default=None)
+
+    def _run(self, work: _Work) -> None:
+        def on_output(stream: Stream, data: bytes) -> None:
+            for ticket in list(work.tickets):
+                ticket.ask.on_output(stream, data)
+
+        def on_set_aside(earlier: SetAside) -> None:
+            for ticket in list(work.tickets):
+                ticket.ask.on_set_aside(earlier)
+
+        outcome: KnownRun | Exception
+        try:
+            for ticket in list(work.tickets):
+                ticket.ask.on_start()
+            job, started_at = work.first.make_job(), now()
+            result = self.runner.run(job, on_output, on_set_aside, work.stop)
+            outcome = self.archive.keep(work.key, job, result, started_at, work.first.agent)
+        except Exception as error:
+            outcome = error
+        with self._lock:
+            if work not in self._work:
+                return
+            self._work.remove(work)
+            self._start_what_fits()
+        for ticket in work.tickets:
+            if isinstance(outcome, Exception):
+                ticket.outcome.set_exception(outcome)
+            else:
+                ticket.outcome.set_result(outcome)
+
+
+def _key(tree: str, command: Sequence[str], settings: str) -> str:
+    return sha256(canonical_json([tree, command, settings]).encode())
+
+
+def _stopping() -> SandboxFault:
+    return SandboxFault("The server is stopping.", "Start it again.")
