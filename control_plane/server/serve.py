@@ -14,6 +14,7 @@ from control_plane.config.load import load_config
 from control_plane.errors import GateError
 from control_plane.gate.gate import Gate, open_gate, sole_server
 from control_plane.server.app import build_app
+from control_plane.server.connections import CappedConnection
 from control_plane.server.logs import start_logging
 from control_plane.state.folder import find_state
 
@@ -52,6 +53,8 @@ def serve(folder: Path, host: str, port: int) -> None:
                 access_log=False,
                 proxy_headers=False,
                 server_header=False,
+                http=CappedConnection,
+                loop="uvloop",  # It accepts one connection at a time, so a burst cannot outrun the cap.
                 ws="none",
                 timeout_graceful_shutdown=5,
             )
