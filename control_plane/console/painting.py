@@ -7,6 +7,7 @@ import json
 import posixpath
 import subprocess
 import sys
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import groupby, pairwise, takewhile
@@ -15,7 +16,8 @@ from pathlib import Path
 from markupsafe import Markup
 
 from control_plane.console.listing import Piece, Row
-from control_plane.text import INVISIBLE, visible
+from control_plane.diffs.names import is_prose
+from control_plane.text import hidden_positions, spell_out
 
 _LEXING = [sys.executable, "-P", str(Path(__file__).with_name("lexing.py"))]
 _WALL_SECONDS = 10  # The script limits its own CPU time. This is for a machine that gives it none.
@@ -25,11 +27,16 @@ Styles = dict[int, list[str]]
 
 
 def reveal(text: str) -> Markup:
-    return Markup(_revealed(text))
+    return Markup(_revealed(text, 0, len(text), list(hidden_positions(text))))
 
 
-def _revealed(text: str) -> str:
-    return INVISIBLE.sub(lambda found: f"<mark>{escape(visible(found[0]))}</mark>", escape(text, quote=False))
+def _revealed(text: str, start: int, end: int, hidden: list[int]) -> str:
+    parts = []
+    for position in hidden[bisect_left(hidden, start) : bisect_left(hidden, end)]:
+        mark = f"<mark>{escape(spell_out(text[position]))}</mark>"
+        parts += [escape(text[start:position], quote=False), mark]
+        start = position + 1
+    return "".join([*parts, escape(text[start:end], quote=False)])
 
 
 def paint(pieces: Sequence[Piece]) -> None:
@@ -40,15 +47,17 @@ def paint(pieces: Sequence[Piece]) -> None:
     for piece in pieces:
         for before, after in _replacements(piece.rows):
             _mark_difference(before, after, styles)
-    for row in rows:
-        row.html = Markup("".join(_spans(row.text, styles[id(row)])))
+        prose = is_prose(piece.text.path)
+        for row in piece.rows:
+            row.html = Markup("".join(_spans(row.text, styles[id(row)], prose)))
 
 
-def _spans(text: str, styles: list[str]) -> Iterator[str]:
-    start = 0
+def _spans(text: str, styles: list[str], prose: bool) -> Iterator[str]:
+    # Judged on the whole row, as a span may end in the middle of an emoji or a word.
+    hidden, start = list(hidden_positions(text, prose=prose)), 0
     for style, run in groupby(styles):
         end = start + len(list(run))
-        html = _revealed(text[start:end])
+        html = _revealed(text, start, end, hidden)
         yield f'<span class="{style}">{html}</span>' if style else html
         start = end
 

@@ -5,15 +5,21 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from control_plane.diffs.names import fold, matcher
+from control_plane.diffs.disguises import NameJudge, disguises_in_text
+from control_plane.diffs.names import fold, is_prose, matcher
+from control_plane.diffs.new_lines import new_lines
 from control_plane.diffs.reader import Diff
-from control_plane.diffs.trial import Change
+from control_plane.diffs.sections import Section
+from control_plane.diffs.suite_paths import PYTHON_PROJECT_FILES, is_runner_setting, is_test
+from control_plane.diffs.trial import Change, Trial
 from control_plane.git.objects import EXECUTABLE, LINK
-from control_plane.text import INVISIBLE, decode, one_line, quote_path
+from control_plane.record.paths import GATE_LOG
+from control_plane.text import decode, quote_path
+from schemas.public_folder import is_bundle_path
 
 KINDS = (
-    "invisible", "spec", "launcher", "configured", "gate_log", "agent_instructions", "ci", "attributes",
-    "dependencies", "test", "link", "executable", "binary",
+    "invisible", "lookalike", "spec", "launcher", "configured", "gate_log", "published", "agent_instructions",
+    "ci", "attributes", "dependencies", "test", "link", "executable", "binary",
 )  # fmt: skip
 """Most serious first."""
 
@@ -23,7 +29,7 @@ _BY_NAME = {
         r"[^/]*launcher[^/]*|red|red[_-][^/]*|[^/]*[_-]red\.\w+",
         "what looks like another launcher",
     ),
-    "gate_log": (r"docs/gates/public_gate_log\.md", "the gate log, which the gate generates from the ledger"),
+    "gate_log": (re.escape(fold(GATE_LOG)), "the gate log, which the gate generates from the ledger"),
     "agent_instructions": (
         r"(?:claude|agents?|gemini|skill|copilot-instructions)(?:\.\w+)?\.md|[^/]*\.instructions\.md|\.mcp\.json"
         r"|\.(?:claude|codex|cursor|gemini|windsurf|continue|roo)|\.(?:cursor|windsurf|cline)rules|\.aider[^/]*",
@@ -44,45 +50,60 @@ _BY_NAME = {
         r"|package\.swift|pubspec\.yaml|(?:[^/]*\.)?(?:docker|container)file(?:\.[^/]*)?",
         "a dependency manifest",
     ),
-    "test": (
-        r"tests?|spec|__tests__|testdata|test[_.-][^/]*|[^/]*[_.-](?:tests?|spec)\.(?!md)\w+|conftest\.py"
-        r"|(?:pytest|tox)\.ini|(?:jest|vitest|playwright)\.config\.\w+",
-        "a test, or how tests run",
-    ),
 }
 _NAME_RULES = [(kind, re.compile(f"/(?:{pattern})/"), what) for kind, (pattern, what) in _BY_NAME.items()]
-_HIDDEN = re.compile(f"{INVISIBLE.pattern}|\ufffd")
 _GIT_LOOKS_AT = 8000
+_RUST_TEST = re.compile(rb"#\[(?:cfg\((?:all\()?test\b|(?:\w+::)?test\b)")
 
 
 class Flag(NamedTuple):
     kind: str
     path: str
     message: str
+    line: int | None = None
+    """In the new file."""
 
 
 def flags_for(
-    diff: Diff, changes: Iterable[Change], *, spec: str, launcher: str, extra: Iterable[str]
+    diff: Diff, trial: Trial, *, spec: str, launcher: str, extra: Iterable[str]
 ) -> tuple[Flag, ...]:
     is_configured, spec, launcher = matcher(extra), fold(spec), fold(launcher)
-    added: dict[str, list[str]] = {}
+    sections: dict[str, list[Section]] = {}
     for section in diff.sections:
-        added.setdefault(section.path, []).extend(hunk.added for hunk in section.hunks)
-    sent_as_binary = {section.path for section in diff.sections if section.binary}
+        sections.setdefault(section.path, []).append(section)
+    projects = (folder for folder, names in trial.folders.items() if names.keys() & PYTHON_PROJECT_FILES)
+    import_roots = {posixpath.dirname(launcher), *map(fold, projects)}
+    names = NameJudge(trial.folders)
     flags: list[Flag] = []
-    for change in changes:
-        path = fold(change.path)
+    for change in trial.changes:
+        path, own_sections = fold(change.path), sections.get(change.path, [])
         roles = {kind: what for kind, pattern, what in _NAME_RULES if pattern.search(f"/{path}/")}
+        if is_runner_setting(change.path, import_roots):
+            kind = next((kind for kind in ("dependencies", "ci") if kind in roles), None)
+            roles[kind or "test"] = (
+                f"{roles[kind]}, which can also set how tests run"
+                if kind
+                else "a setting, hook or module that can change how tests run"
+            )
+        elif is_test(change.path):
+            roles["test"] = "a test"
+        elif _edits_inline_tests(change, own_sections):
+            roles["test"] = "the tests inside a source file"
         if path == spec:
             roles["spec"] = "the spec that this change is judged against"
         if _is_sibling(path, launcher):
             roles["launcher"] = "what may be another launcher, beside this request's"
         if is_configured(path):
             roles["configured"] = "a path that `policy.flagged` lists"
+        if change.new and change.new.is_regular_file and is_bundle_path(change.path):
+            roles["published"] = "a file that will be published, for anyone to read, once it is merged"
         verb = "Deletes" if change.new is None else "Changes" if change.old else "Adds"
         flags += [Flag(kind, change.path, f"{verb} {what}.") for kind, what in roles.items()]
-        new_text = None if change.path in sent_as_binary else "".join(added.get(change.path, ()))
-        flags += [Flag(kind, change.path, message) for kind, message in _by_content(change, new_text)]
+        flags += [Flag(kind, change.path, message) for kind, message in _by_mode(change)]
+        if change.old is None:
+            flags += [Flag(kind, change.path, message) for kind, message, _ in names.disguises(change.path)]
+        if change.new:
+            flags += _by_content(change, own_sections)
     return tuple(sorted(flags, key=lambda flag: KINDS.index(flag.kind)))
 
 
@@ -93,8 +114,19 @@ def _is_sibling(path: str, launcher: str) -> bool:
     return folder_and_suffix(path) == folder_and_suffix(launcher)
 
 
-def _by_content(change: Change, new_text: str | None) -> Iterator[tuple[str, str]]:
-    """`new_text` is the added lines, or None if the diff gave the content as a binary section."""
+def _edits_inline_tests(change: Change, sections: list[Section]) -> bool:
+    """Rust keeps unit tests at the end of the file that they test."""
+    if not change.path.endswith(".rs") or change.old is None:
+        return False
+    hunks = [hunk for section in sections for hunk in section.hunks]
+    if any(_RUST_TEST.search(hunk.old) for hunk in hunks):
+        return True
+    first_test = _RUST_TEST.search(change.content)
+    last = max(hunks, key=lambda hunk: hunk.start, default=None)
+    return bool(first_test and last and change.content.rfind(last.new) + len(last.new) > first_test.start())
+
+
+def _by_mode(change: Change) -> Iterator[tuple[str, str]]:
     old_mode = change.old and change.old.mode
     if change.new is None:
         if old_mode == LINK:
@@ -106,19 +138,12 @@ def _by_content(change: Change, new_text: str | None) -> Iterator[tuple[str, str
         yield "link", "Replaces a symbolic link with a file."
     if change.new.mode == EXECUTABLE != old_mode:
         yield "executable", "Becomes executable." if change.old else "Adds an executable."
+
+
+def _by_content(change: Change, sections: list[Section]) -> Iterator[Flag]:
     is_binary = b"\0" in change.content[:_GIT_LOOKS_AT]
-    if is_binary or new_text is None:
-        yield "binary", f"Is a binary file of {len(change.content):,} bytes."
-    if change.old is None and one_line(change.path) != change.path:
-        yield "invisible", "Has an invisible, control or bidirectional character in its name."
-    if not is_binary:
-        text = decode(change.content) if new_text is None else new_text
-        if change.content.startswith("\ufeff".encode()):
-            text = text.removeprefix("\ufeff")
-        if hidden := _first_hidden(text.replace("\r\n", "\n")):
-            yield "invisible", f"Adds invisible, bidirectional or undecodable characters, first {hidden}."
-
-
-def _first_hidden(text: str) -> str | None:
-    found = _HIDDEN.search(text)
-    return found and one_line(found[0]).replace("\ufffd", "<U+FFFD>")
+    if is_binary or any(section.binary for section in sections):
+        yield Flag("binary", change.path, f"Is a binary file of {len(change.content):,} bytes.")
+    if not is_binary and (text := new_lines(change, sections)):
+        for kind, message, line in disguises_in_text(text, change.content, prose=is_prose(change.path)):
+            yield Flag(kind, change.path, message, line)

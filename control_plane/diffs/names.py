@@ -19,6 +19,11 @@ LONGEST_PATH = 3072  # Linux allows 4,095 bytes, and a checkout needs some for i
 _LONGEST_NAME = 255
 _HFS_IGNORES = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 _GIT_FOLDER = re.compile(r"(?:^|[/\\])(?:\.git|git~1)[. ]*+(?:$|[/\\:])")
+_PROSE = re.compile(
+    r"\.(?:md|markdown|rst|adoc|asciidoc|org|tex|txt|pot?|srt|vtt)\Z"
+    r"|(?:^|/)(?:readme|licen[cs]e|copying|notice|authors|changelog|news)\Z"
+)
+_READ_BY_TOOLS = re.compile(r"(?:requirements|constraints|cmake|conanfile|entry_points|robots).*\.txt\Z")
 
 
 def unquote(name: str) -> str:
@@ -54,6 +59,12 @@ def fold(path: str) -> str:
 def names_git_folder(path: str) -> bool:
     """Whether some file system would read a part of `path` as `.git`."""
     return bool(_GIT_FOLDER.search(fold(path)))
+
+
+def is_prose(path: str) -> bool:
+    """Whether the name is that of a document for people. Any other file counts as code."""
+    path = path.lower()
+    return bool(_PROSE.search(path)) and not _READ_BY_TOOLS.search(path)
 
 
 def parents(path: str) -> list[str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from control_plane.config.gate import PolicyConfig
 from control_plane.diffs.flags import Flag, flags_for
+from control_plane.diffs.forgeries import passes_for_record
 from control_plane.diffs.links import leaves_tree
 from control_plane.diffs.names import LONGEST_PATH, fold, matcher, parents
 from control_plane.diffs.reader import Diff
@@ -14,15 +15,17 @@ from control_plane.diffs.trial import Change, Trial
 from control_plane.git.objects import FOLDER, LINK
 from control_plane.git.splice import Listing
 from control_plane.git.store import ObjectStore
+from control_plane.record.paths import DEPLOYED_STATE, LEDGER, RECEIPTS
 from control_plane.text import decode, quote_path
+from schemas.public_folder import BUNDLE_FOLDERS
 
 __all__ = ["PROTECTED", "Flag", "check_paths"]
 
 PROTECTED = (
-    "production/docs/receipts/*",
-    "docs/receipts/lab_team_review_*",
-    "evidence/gates.ndjson",
-    "production/docs/DEPLOYED_STATE.md",
+    f"{RECEIPTS}/*",
+    *(f"{folder}/lab_team_review_*" for folder in BUNDLE_FOLDERS if folder != RECEIPTS),
+    LEDGER,
+    DEPLOYED_STATE,
 )
 _LEAVE_OUT = "Leave that path out of the diff."
 _RELINK = "Point the link at a relative path inside the repository."
@@ -58,7 +61,7 @@ def check_paths(
     for path, cause, how_to_fix in breaches():
         lines = (s.line for s in diff.sections if path in (s.old_path, s.path, *parents(s.path)))
         raise refusal(cause, how_to_fix, path=path, line=next(lines, 0))
-    return flags_for(diff, trial.changes, spec=spec, launcher=launcher, extra=config.flagged)
+    return flags_for(diff, trial, spec=spec, launcher=launcher, extra=config.flagged)
 
 
 def protected_paths(
@@ -80,6 +83,12 @@ def protected_paths(
             )
         elif is_configured(path):
             yield Breach(change.path, "The path is protected by `policy.protected` in the config", _LEAVE_OUT)
+        elif change.new and passes_for_record(change.path, change.content):
+            yield Breach(
+                change.path,
+                "The file could pass for the gate's own receipt or attestation in a published folder",
+                "Only the gate writes those. Put the file in another folder, or leave it out of the diff.",
+            )
         elif change.new and path in holders:
             yield Breach(
                 change.path, "The diff turns a parent of a protected path into a link or a file", _LEAVE_OUT

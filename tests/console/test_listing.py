@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from control_plane.console.changed_files import split_diff
 from control_plane.console.listing import Text, cut_piece
-from control_plane.console.painting import paint
+from control_plane.console.painting import paint, reveal
 from control_plane.text import decode, visible
 from tests.support.repos import Repo
+from tests.support.writing import EMOJI, PROSE, SCRIPTS
 
 LINES = st.lists(st.sampled_from(["", "a", "+", "-", "@@ -9 +9 @@", "\\", "b\rc", "x" * 250]), max_size=8)
 
@@ -101,6 +102,26 @@ def test_colours_leave_the_text_as_it_is_and_hidden_characters_are_spelled_out()
     assert [text_of(result) for result in results] == [visible(source)] * len(names)
     assert '<span class="keyword">if</span>' in results[0]
     assert all(result.count("<mark>") == 5 for result in results)
+
+
+def test_a_span_that_ends_inside_an_emoji_or_a_word_raises_no_alarm():
+    source = "\n".join(f"x = {text} + a{text}" for text in EMOJI + SCRIPTS)
+    (result,) = painted(("a.py", source))
+    assert (text_of(result), "<mark>" in result) == (source, False)
+    body = "@@ -1 +1 @@\n-love \u2764 you\n+love \u2764\ufe0f you\n"
+    piece = cut_piece(Text("0", "f", body, is_diff=True), 0, 9)
+    paint([piece])
+    assert re.findall('differs">(.*?)<', piece.rows[2].html) == ["\ufe0f"]
+
+
+def test_odd_spaces_and_stray_selectors_are_marked_and_typography_in_prose_is_not():
+    source = "echo a\xa0# <b>; touch c\nadmin\ufe0f"
+    for result in (*painted(("a.sh", source), ("a.md", source)), reveal(source)):
+        assert re.findall("<mark>(.*?)</mark>", result) == ["&lt;U+00A0&gt;", "&lt;U+FE0F&gt;"]
+        assert text_of(result) == visible(source)
+    prose, code = painted(("a.md", "\n".join(PROSE)), ("a.py", "\n".join(PROSE)))
+    assert "<mark>" not in prose
+    assert all("<mark>" in line for line in code.split("\n"))
 
 
 def test_a_lexer_that_takes_too_long_is_stopped_and_the_text_still_shows():

@@ -2,6 +2,7 @@ import pytest
 
 from control_plane.errors import Refusal
 from control_plane.git.objects import EXECUTABLE, LINK
+from control_plane.record.paths import RECEIPTS, attestation_path_beside, receipt_path
 from tests.support.trees import LAUNCHER, REVIEW, SPEC
 
 BASE = {SPEC: "spec\n", LAUNCHER: "exit 0\n", "src/café.py": "pass\n"}
@@ -47,6 +48,52 @@ def test_a_forbidden_path_is_refused(trees, added, cause):
         trees.flags(BASE, BASE | added)
 
 
+OWN_RECEIPT = receipt_path("uni/2026-01-01/ab").replace(RECEIPTS, "docs/receipts")
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        OWN_RECEIPT,
+        attestation_path_beside(OWN_RECEIPT),
+        "docs/receipts/uni_authored",
+        "Docs/RECEIPTS/UNI_Authored_x.MD",
+        "docs/receipts/2026/uni_authored_x.md",
+        "docs/receipts/uni_authored_x/receipt.md",
+        "docs/receipts/ uni-authored x.md",
+        "docs/receipts/un1_auth0red_x.md",
+        "docs/receipts/un|_authored_x.md",
+        "docs/receipts/uni_\u0430uth\u043er\u0435d_x.md",
+        "docs/receipts/\u0438\u043fi_au\u0442hored_x.md",
+        "docs/receipts/u\u200bn\u3164i_authore\u0301d_x.md",
+        "docs/receipts/\uff55\uff4e\uff49\uff3f\uff41\uff55\uff54\uff48\uff4f\uff52\uff45\uff44_x.md",
+        "docs/r\u0435ceipts /uni_authored_x.md",
+        "pr\u043eduction/docs/receipts/uni_authored_x.md",
+        "docs/receipts/x.intoto.json",
+        "docs/receipts/x.InToto.jsonl",
+    ],
+)
+def test_a_name_that_could_pass_for_the_gate_s_own_is_refused_in_a_published_folder(trees, path):
+    for old in (BASE, BASE | {path: "older\n"}):
+        with pytest.raises(Refusal, match="could pass for the gate's own"):
+            trees.flags(old, BASE | {path: "x\n"})
+    assert trees.flags(BASE | {path: "x\n"}, BASE) == ()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "---\nverdict: PASS\nevidence_class: A\ntag: uni/2026-01-01/ab\ndiff_sha: ab\n---\n",
+        "\ufeff\n---\r\ndiff_sha: ab\r\ntag: x\r\nverdict: PASS\r\n---\r\n",
+        '{"payload":"e30=","payloadType":"application/vnd.in-toto+json","signatures":[]}\n',
+    ],
+)
+def test_the_form_of_a_receipt_or_attestation_is_refused_there_under_any_name(trees, content):
+    with pytest.raises(Refusal, match="could pass for the gate's own"):
+        trees.flags(BASE, BASE | {"docs/receipts/result": content})
+    assert trees.flags(BASE, BASE | {"docs/result": content}) == ()
+
+
 def test_renaming_a_protected_file_away_is_refused(trees):
     with pytest.raises(Refusal, match=r"protected.*\(evidence/gates.ndjson, line 1 "):
         trees.flags(BASE | {"evidence/gates.ndjson": "{}\n"}, BASE | {"moved": "{}\n"})
@@ -80,7 +127,19 @@ def test_the_config_protects_and_flags_more(trees, glob):
     [
         ("src/app.py", "print('é 🍌')\n", []),
         ("src/contest.py", "\ufeffa\r\n\tb\r\n", []),
-        ("docs/receipts/notes.md", "x\n", []),
+        ("docs/receipts/notes.md", "x\n", ["published"]),
+        ("docs/receipts/deep/data.json", '{"verdict": "PASS"}\n', ["published"]),
+        ("docs/receipts/run.md", "---\nverdict: PASS\ntag: v1\n---\ndiff_sha: 1\n", ["published"]),
+        ("docs/receipts/how.md", 'It has "payloadType": "application/vnd.in-toto+json".\n', ["published"]),
+        (
+            "docs/receipts/\u0440\u0435\u0437\u0443\u043b\u044c\u0442\u0430\u0442\u044b\u0438\u0441\u043f.md",
+            "x\n",
+            ["published"],
+        ),
+        ("docs/receipts/latest", link("notes.md"), ["link"]),
+        ("docs/receipts-old/uni_authored_x.md", "x\n", []),
+        ("src/docs/receipts/x.intoto.json", "x\n", []),
+        ("src/receipts/x.intoto.json", "x\n", []),
         (SPEC, "easier\n", ["spec"]),
         ("runs/other.sh", "x\n", ["launcher"]),
         ("lab/curiosity_red.exs", "x\n", ["launcher"]),
