@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import regex
 
@@ -35,21 +35,20 @@ def _has_own_form(content: bytes) -> bool:
 
 
 def _reads_as(name: str, own: str) -> bool:
-    return _resembles(_outline(name), _outline(own))
+    return len(_outline(name)) == len(_outline(own)) and _mentions(name, own)
 
 
 def _mentions(name: str, own: str) -> bool:
-    name, own = _outline(name), _outline(own)
-    return any(_resembles(name[start : start + len(own)], own) for start in range(len(name) - len(own) + 1))
-
-
-def _resembles(outline: str, own: str) -> bool:
     """No table has every look-alike, so a minority of foreign letters may stand for any."""
-    return (
-        len(outline) == len(own)
-        and all(letter in ("?", wanted) for letter, wanted in zip(outline, own, strict=True))
-        and 2 * outline.count("?") < len(own)
-    )
+    name, own = _outline(name), _outline(own)
+    if "?" not in name:
+        return own in name
+    return any(2 * found.count("?") < len(own) for found in _loosely(own).findall(name))
+
+
+@cache
+def _loosely(outline: str) -> re.Pattern[str]:
+    return re.compile(f"(?=({''.join(f'[{letter}?]' for letter in outline)}))")
 
 
 @lru_cache(maxsize=1024)

@@ -117,5 +117,10 @@ def _is_quoted_letter(word: re.Match[str]) -> bool:
 
 
 def _is_in_sentence(word: re.Match[str]) -> bool:
-    neighbours = _WORD_BEFORE.match(word.string, 0, word.start()), _WORD_AFTER.match(word.string, word.end())
-    return any(found and not as_read(found[1]).isascii() for found in neighbours)
+    def is_foreign(neighbour: regex.Match[str] | None) -> bool:
+        return neighbour is not None and not as_read(neighbour[1]).isascii()
+
+    text = word.string
+    return is_foreign(_WORD_AFTER.match(text, word.end())) or is_foreign(
+        _WORD_BEFORE.match(text, 0, word.start())
+    )
