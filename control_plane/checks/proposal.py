@@ -44,7 +44,14 @@ class Proposal:
 
     def _identity(self, bundle: dict[str, Any]) -> str:
         review_path = self.papers and self.papers.review_path
-        parts = [self.proposer, self.diff.sha256, self.spec_path, self.launcher_path, review_path, canonical_json(bundle)]
+        parts = [
+            self.proposer,
+            self.diff.sha256,
+            self.spec_path,
+            self.launcher_path,
+            review_path,
+            canonical_json(bundle),
+        ]
         more = [self.title, self.description, self.supersedes, self.branch, self.base, self.topic]
         return sha256(canonical_json([*parts, *(more if any(more) else [])]).encode())[:32]
 

@@ -53,7 +53,9 @@ def check_proposal(
     )
     change = CheckedChange(
         tag=f"{TAG_PREFIX}/{when:%Y-%m-%d}/{diff.sha256[:8]}",
-        title=message.title if message else default_title([(file.path, file.change) for file in contents.files]),
+        title=message.title
+        if message
+        else default_title([(file.path, file.change) for file in contents.files]),
         branch=branch,
         base=base,
         base_tree=base_tree,
@@ -66,7 +68,9 @@ def check_proposal(
         flag_count=len(flags),
         **registered._asdict(),
     )
-    return change, Payload(diff.data, diff.paths, trial.pack, review_bytes, contents, str(message) if message else None)
+    return change, Payload(
+        diff.data, diff.paths, trial.pack, review_bytes, contents, str(message) if message else None
+    )
 
 
 def _message(proposal: Proposal) -> Message | None:

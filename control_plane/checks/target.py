@@ -8,6 +8,7 @@ from control_plane.config.load import Config
 from control_plane.errors import GateError, Refusal
 from control_plane.git.door import GitFault
 from control_plane.git.repository import Branch, Repository
+from control_plane.git.serving import ServedRefs
 from control_plane.text import one_line
 
 
@@ -19,7 +20,20 @@ def is_served(repository: Repository, config: Config, branch: Branch) -> bool:
     """Whether agents may fetch the branch and submit changes for it."""
     if config.branch.launcher is None or branch is None or not is_branch_name(branch):
         return False
-    return branch == own_branch(repository, config) or any(fnmatchcase(branch, glob) for glob in config.branch.others)
+    return branch == own_branch(repository, config) or any(
+        fnmatchcase(branch, glob) for glob in config.branch.others
+    )
+
+
+def served_refs(repository: Repository, config: Config) -> ServedRefs:
+    own = own_branch(repository, config)
+    names = (
+        [ref.removeprefix("refs/heads/") for ref in repository.refs("refs/heads")]
+        if config.branch.others
+        else [own]
+    )
+    served = [name for name in names if name and is_served(repository, config, name)]
+    return ServedRefs(repository, {name: tip for name in served if (tip := repository.tip(name))}, own)
 
 
 def check_branch(repository: Repository, config: Config, asked: str | None) -> Branch:
@@ -28,7 +42,9 @@ def check_branch(repository: Repository, config: Config, asked: str | None) -> B
     branch = asked.removeprefix("refs/heads/")
     if not (is_served(repository, config, branch) and repository.tip(branch)):
         names = ", ".join(filter(None, [own_branch(repository, config), *config.branch.others]))
-        raise Refusal("branch", f"The gate serves no branch {one_line(branch[:200])}.", f"Use one of these: {names}.")
+        raise Refusal(
+            "branch", f"The gate serves no branch {one_line(branch[:200])}.", f"Use one of these: {names}."
+        )
     return branch
 
 
@@ -41,7 +57,8 @@ def check_base(repository: Repository, branch: Branch, asked: str | None) -> str
         raise Refusal("spec_path", error.reason, error.how_to_fix) from error
     if asked is None:
         return tip
-    # Only an id, and one answer for all that is not on the branch, so that nothing is learned of other commits.
+    # Only an id, and one answer for all that is not on the branch, so that nothing is learned of other
+    # commits.
     is_id = re.fullmatch("[0-9a-fA-F]{7,64}", asked.strip())
     base = repository.resolve(f"{asked.strip()}^{{commit}}") if is_id else None
     if base is None or not base.startswith(asked.strip().lower()) or not repository.is_ancestor(base, tip):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from control_plane.errors import Refusal
-from control_plane.text import one_line
+from control_plane.text import encode, one_line
 
 MAX_TITLE, MAX_DESCRIPTION = 200, 65_536
 _POSES_AS_TRAILER = re.compile(r"(?:uni-[\w-]+|labteamreview|[\w-]+-by)[ \t]*:|---(?:\s|$)", re.IGNORECASE)
@@ -33,10 +33,13 @@ def check_message(title: str, description: str) -> Message:
     title = title.removeprefix("\ufeff").strip()
     description = re.sub(r"\r\n?", "\n", description.removeprefix("\ufeff")).rstrip().lstrip("\n")
     if problem := _problem_with(title):
-        fix = f"Say what the change does in one line of up to {MAX_TITLE} characters. More goes in the description."
+        fix = (f"Say what the change does in one line of up to {MAX_TITLE} characters. "
+        "More goes in the description.")
         raise Refusal("title", f"The title {problem}.", fix)
     if len(description) > MAX_DESCRIPTION:
-        raise Refusal("description", f"The description is over {MAX_DESCRIPTION:,} characters.", "Shorten it.")
+        raise Refusal(
+            "description", f"The description is over {MAX_DESCRIPTION:,} characters.", "Shorten it."
+        )
     return Message(title, description)
 
 
@@ -55,9 +58,23 @@ def message_of_mail(diff: str) -> Message | None:
     if not _MAIL_START.match(diff) or len(re.findall("^Subject: ", diff, re.MULTILINE)) != 1:
         return None
     headers, _, rest = diff.partition("\n\n")
-    subject = email.message_from_string(f"{headers[:MAX_DESCRIPTION]}\n\n", policy=email.policy.default)["subject"]
+    subject = email.message_from_string(f"{headers[:MAX_DESCRIPTION]}\n\n", policy=email.policy.default)[
+        "subject"
+    ]
     title = re.sub(r"^\s*\[[^\]]*PATCH[^\]]*\]\s*", "", " ".join(str(subject or "").split()))
-    return None if _problem_with(title) else Message(title, _END_OF_BODY.split(rest, 1)[0][:MAX_DESCRIPTION].strip("\n"))
+    return (
+        None
+        if _problem_with(title)
+        else Message(title, _END_OF_BODY.split(rest, 1)[0][:MAX_DESCRIPTION].strip("\n"))
+    )
+
+
+def message_of_commits(messages: Sequence[str]) -> Message:
+    """The first commit gives the title. The later ones follow in the description, each under its subject."""
+    texts = [encode(message).decode(errors="replace").strip() for message in messages]
+    first, *later = (Message(" ".join(title.split()), body) for title, body in map(Message.parse, texts))
+    parts = [first.description, *(f"* {each}".strip() for each in later)]
+    return Message(first.title, "\n\n".join(filter(None, parts))[:MAX_DESCRIPTION])
 
 
 def default_title(files: Sequence[tuple[str, str]]) -> str:

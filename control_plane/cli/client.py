@@ -1,6 +1,7 @@
 """Reaching a running gate: the decision API for operators, and MCP for agents."""
 
 import os
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,9 +23,9 @@ class Client:
     token: str
 
     def api(self, request_id: str | None = None, part: str = "", *, body: object = None, **query: Any) -> Any:
-        if request_id is not None and not request_id.isalnum():
+        if request_id is not None and not re.fullmatch(r"\w+|uni-authored/[\d-]+/\w+", request_id):
             raise GateError(
-                "That is not a request's id.", "`uni-gate pending` and `uni-gate log` list the ids."
+                "That is not a request's id or tag.", "`uni-gate pending` and `uni-gate log` list them."
             )
         path = "/".join(filter(None, ("api/proposals", request_id, part)))
         try:
@@ -107,8 +108,12 @@ def connect(repo: Path, role: Literal["agent", "operator"]) -> Client:
         token = typer.prompt(f"The {role}'s token", hide_input=True, err=True).strip()
     if not (token and token.isascii() and token.isprintable()):
         raise GateError(f"There is no usable {role} token.", f"Set {variable} to one from `uni-gate init`.")
-    url = os.environ.get("UNI_GATE_URL") or _local_address(repo)
-    return Client(url.rstrip("/").removesuffix("/prod-mcp"), token)
+    return Client(gate_address(repo), token)
+
+
+def gate_address(repo: Path, given: str | None = None) -> str:
+    url = given or os.environ.get("UNI_GATE_URL") or _local_address(repo)
+    return url.rstrip("/").removesuffix("/prod-mcp")
 
 
 def _local_address(repo: Path) -> str:

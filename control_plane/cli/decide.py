@@ -5,40 +5,54 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from control_plane.cli.options import HERE, Json, Repo, RequestId
-from control_plane.cli.request_page import outcome_lines, request_lines
-from control_plane.cli.terminal import err, note, page, print_json
+from control_plane.cli.options import HERE, Json, Repo, RequestId, Wait
+from control_plane.cli.request_page import request_lines
+from control_plane.cli.terminal import page, print_json
 from control_plane.errors import GateError
 
 if TYPE_CHECKING:
     from control_plane.cli.operator_client import OperatorClient
-    from control_plane.gate.views import Detail, Summary
+    from control_plane.gate.views import Detail
 
 Note = Annotated[str | None, typer.Option("--note", metavar="TEXT", help="A note, which the agent gets.")]
 
 
-def show(request_id: RequestId, repo: Repo = HERE, as_json: Json = False) -> None:
+def show(
+    request_id: RequestId,
+    output: Annotated[
+        bool, typer.Option("--output", help="Show all the output of its newest run instead.")
+    ] = False,
+    repo: Repo = HERE,
+    as_json: Json = False,
+) -> None:
     """Show a request: its flags, diff, spec, review and launcher."""
     from control_plane.cli.operator_client import connect_operator
 
     operator = connect_operator(repo)
     request = operator.detail(request_id)
+    if output:
+        streams = operator.output(request)
+        return (
+            print_json(streams)
+            if as_json
+            else page((line, "") for text in streams.values() for line in text.splitlines())
+        )
     texts = operator.texts(request)
     if as_json:
-        print_json(request.model_dump() | {"texts": texts.model_dump()})
-    else:
-        page(request_lines(request, texts))
+        return print_json(request.model_dump(mode="json") | {"texts": texts.model_dump()})
+    return page(request_lines(request, texts))
 
 
 def approve(
     request_id: RequestId,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not show the change or ask.")] = False,
     note_text: Note = None,
-    wait: Annotated[bool, typer.Option(help="Wait for the landing.")] = True,
+    wait: Wait = True,
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
     """Show a request, ask, and land it."""
+    from control_plane.cli.following import await_outcome, print_outcome
     from control_plane.cli.operator_client import connect_operator
 
     operator = connect_operator(repo)
@@ -49,26 +63,28 @@ def approve(
         raise GateError("It was not approved, and still waits.", "Approve it later, or deny it with a note.")
     request = operator.decide(shown, "approve", note_text)
     if wait:
-        request = _await_outcome(operator, request)
-    _print_outcome(request, as_json)
+        request = await_outcome(operator, request)
+    print_outcome(request, as_json)
     if request.state not in ("landed", "landing"):
         raise typer.Exit(1)
 
 
 def deny(request_id: RequestId, note_text: Note = None, repo: Repo = HERE, as_json: Json = False) -> None:
     """Deny a request."""
+    from control_plane.cli.following import print_outcome
     from control_plane.cli.operator_client import connect_operator
 
     operator = connect_operator(repo)
-    _print_outcome(operator.decide(operator.detail(request_id), "deny", note_text), as_json)
+    print_outcome(operator.decide(operator.detail(request_id), "deny", note_text), as_json)
 
 
 def confirm(operator: "OperatorClient", request: "Detail") -> bool:
     page(request_lines(request, operator.texts(request)))
+    verb = "Approve" if request.review or request.signatures else "Sign and approve"
     counts = f"{request.file_count} file(s), {request.flag_count} flag(s)"
     try:
         return typer.confirm(
-            f"\nApprove tree {request.tree[:12]} from {request.proposer} ({counts})?", err=True
+            f"\n{verb} tree {request.tree[:12]} from {request.proposer} ({counts})?", err=True
         )
     except typer.Abort:
         if sys.stdin.isatty():
@@ -76,22 +92,3 @@ def confirm(operator: "OperatorClient", request: "Detail") -> bool:
         raise GateError(
             "Nobody answered, so it was not approved.", "Use a terminal, or pass --yes."
         ) from None
-
-
-def _await_outcome(operator: "OperatorClient", request: "Summary") -> "Summary":
-    with err.status("Landing") as status:
-        while request.state == "landing":
-            trouble, request = request.reason, operator.detail(request.request_id, wait_seconds=1)
-            status.update(f"Landing: {request.stage}")
-            if request.state == "landing" and request.reason not in (trouble, None):
-                note(f"Held up: {request.reason}")
-    return request
-
-
-def _print_outcome(request: "Summary", as_json: bool) -> None:
-    if as_json:
-        print_json(request.model_dump())
-    else:
-        page(outcome_lines(request))
-        if request.how_to_fix:
-            note(request.how_to_fix)

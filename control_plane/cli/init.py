@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from control_plane.cli.options import HERE, AcceptGap, Json, Keys, Repo, Sandbox
+from control_plane.cli.paths import from_root
 from control_plane.cli.terminal import note, print_json, say
 from control_plane.errors import GateError
 
@@ -12,6 +13,15 @@ from control_plane.errors import GateError
 def init(
     branch: Annotated[
         str | None, typer.Option(metavar="NAME", help="The branch to guard. The default is the current one.")
+    ] = None,
+    launcher: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATH", help="The test that every change must pass. It turns on the whole flow."
+        ),
+    ] = None,
+    spec: Annotated[
+        str | None, typer.Option(metavar="PATH", help="The spec of a change that names none.")
     ] = None,
     sandbox: Sandbox = None,
     key: Keys = None,
@@ -30,6 +40,7 @@ def init(
     from control_plane.state.folder import state_folder_of
 
     keys = [read_public_key(path) for path in key or []]
+    papers = [path and from_root(repo, path) for path in (launcher, spec)]
     with open_repository(repo) as repository:
         state = state_folder_of(repository.location)
         if state.exists():
@@ -38,7 +49,7 @@ def init(
                 "Start it with `uni-gate serve`. `uni-gate token add` makes more tokens.",
             )
         config = with_branch(
-            repository, state, load_config(state.config if state.config.exists() else None), branch
+            repository, state, load_config(state.config if state.config.exists() else None), branch, *papers
         )
         require_record_to_build_on(repository, accept_gap)
         config = with_sandbox(config, sandbox)
@@ -70,8 +81,24 @@ def init(
         "bold green",
     )
     say(f"  config       {made['config']}\n  public key   {made['public_key']}\n  public root  {public_root}")
+    if config.branch.launcher:
+        say(f"\nBecause {config.branch.launcher} is the branch's launcher, these are on:", "bold")
+        say(
+            f"  Any agent with a token can clone {config.branch.name}, with all its history, "
+            "and send changes."
+        )
+        if config.branch.rehearse:
+            say("  What an agent sends is tested in a sandbox at once, before anyone has read it.")
+        if config.branch.merge:
+            say(
+                "  A change that you approve, and that passes, "
+                f"is merged onto {config.branch.name} by itself."
+            )
     say("\nThe tokens are shown only now. Keep the operator's away from any agent.", "bold")
     say(f"  export UNI_GATE_AGENT_TOKEN={tokens.agent_token}")
     say(f"  export UNI_GATE_OPERATOR_TOKEN={tokens.operator_token}")
-    say("\nPaste this into the agent's MCP config, then run `uni-gate serve`:", "bold")
+    say(
+        "\nRun `uni-gate serve`. `uni-gate connect CLIENT` sets up an agent, or paste this into its config:",
+        "bold",
+    )
     return print_json(client)

@@ -24,11 +24,11 @@ def log(
         Literal["PASS", "PARTIAL", "FAIL"] | None,
         typer.Option(case_sensitive=False, help="Only this verdict."),
     ] = None,
-    search: Annotated[str, typer.Option(help="Only with this in the id, tag, proposer or spec.")] = "",
+    search: Annotated[str, typer.Option(help="Only with this in the id, tag, proposer, spec or title.")] = "",
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """List past requests with their verdicts, newest first."""
+    """List past requests, and which of them are on the branch."""
     from control_plane.cli.operator_client import connect_operator
 
     _print_list(
@@ -46,15 +46,19 @@ def _print_list(requests: list["Summary"], as_json: bool, if_empty: str) -> None
             each.request_id[:8],
             each.created_at[:16].replace("T", " "),
             each.verdict or each.state,
+            (each.rehearsal.verdict or each.rehearsal.state) if each.rehearsal and not each.verdict else "",
+            each.merge.state if each.state == "landed" or each.merge.state == "conflict" else "",
             each.proposer,
             each.file_count,
             each.flag_count or "",
-            each.spec_path,
+            each.title,
             each.tag,
         )
         for each in requests
     )
-    print_table(("ID", "ASKED (UTC)", "STATE", "FROM", "FILES", "FLAGS", "SPEC", "TAG"), rows)
+    print_table(
+        ("ID", "ASKED (UTC)", "STATE", "TESTS", "MERGE", "FROM", "FILES", "FLAGS", "TITLE", "TAG"), rows
+    )
     for each in requests:
         if each.state == "pending" and each.reason:
             say(f"{each.request_id[:8]} could not land now: {each.reason}", "yellow")

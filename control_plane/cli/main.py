@@ -10,7 +10,22 @@ from typing import Annotated
 
 import typer
 
-from control_plane.cli import adopt, audit, decide, doctor, init, listing, propose, serve, sync, token, verify
+from control_plane.cli import (
+    adopt,
+    audit,
+    connect,
+    decide,
+    doctor,
+    init,
+    listing,
+    merge,
+    propose,
+    push,
+    serve,
+    sync,
+    token,
+    verify,
+)
 from control_plane.cli.demo.command import demo
 from control_plane.cli.terminal import note, print_json
 from control_plane.errors import GateError
@@ -23,13 +38,17 @@ for command in (
     demo,
     init.init,
     serve.serve,
+    connect.connect,
     propose.propose,
     listing.pending,
     decide.show,
     decide.approve,
     decide.deny,
     listing.log,
+    merge.rerun,
+    merge.merge,
     adopt.adopt,
+    push.push,
     sync.sync,
     verify.verify,
     audit.audit,

@@ -23,6 +23,12 @@ class OperatorClient:
     def texts(self, request: Summary) -> Texts:
         return Texts.model_validate(self.client.api(request.request_id, "texts"))
 
+    def act(self, request_id: str, action: str) -> Summary:
+        return Summary.model_validate(self.client.api(request_id.removeprefix("refs/tags/"), action, body={}))
+
+    def output(self, request: Summary) -> dict[str, str]:
+        return dict(self.client.api(request.request_id, "output"))
+
     def decide(self, request: Summary, decision: str, note: str | None) -> Summary:
         body = {"decision": decision, "tree": request.tree, "note": note}
         return Summary.model_validate(self.client.api(request.request_id, "decision", body=body))

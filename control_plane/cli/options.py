@@ -23,3 +23,5 @@ AcceptGap = Annotated[
     bool,
     typer.Option("--accept-gap", help="Go on without evidence that is lost, with a signed note of the gap."),
 ]
+Landing = Annotated[str, typer.Argument(metavar="ID|TAG", help="A landed request's id, or its tag.")]
+Wait = Annotated[bool, typer.Option(help="Wait for the outcome.")]

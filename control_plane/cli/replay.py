@@ -9,7 +9,7 @@ from control_plane.config.load import load_config
 from control_plane.config.sandbox import SandboxKind
 from control_plane.git.repository import Repository
 from control_plane.record.attestation import Landing
-from control_plane.record.steps import Replayer
+from control_plane.record.case import Replayer
 from control_plane.record.verdict import Judgement
 from control_plane.runs.command import command_for
 from control_plane.runs.jobs import job_between

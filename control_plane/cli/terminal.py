@@ -17,9 +17,9 @@ from control_plane.text import decode, one_line, visible
 out = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
 err = Console(highlight=False, markup=False, emoji=False, soft_wrap=True, stderr=True)
 STYLES = {
-    **dict.fromkeys(("PASS", "ok"), "bold green"),
-    **dict.fromkeys(("PARTIAL", "pending", "landing", "not done", "advice"), "bold yellow"),
-    **dict.fromkeys(("FAIL", "failed", "error", "denied", "refused"), "bold red"),
+    **dict.fromkeys(("PASS", "ok", "merged"), "bold green"),
+    **dict.fromkeys(("PARTIAL", "pending", "landing", "queued", "not done", "advice"), "bold yellow"),
+    **dict.fromkeys(("FAIL", "failed", "conflict", "error", "denied", "refused"), "bold red"),
 }
 Line = tuple[str, str]  # Text, and its style.
 

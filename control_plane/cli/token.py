@@ -24,7 +24,12 @@ def _database(repo: Repo) -> "Database":
 @token_commands.command("add")
 def add_token(
     name: Name,
-    role: Annotated[Literal["agent", "operator", "metrics"], typer.Option(help="What the holder may do.")],
+    role: Annotated[
+        Literal["agent", "operator", "reviewer", "metrics"], typer.Option(help="What the holder may do.")
+    ],
+    email: Annotated[
+        str | None, typer.Option(help="The address for the commits that the holder authors.")
+    ] = None,
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
@@ -32,7 +37,7 @@ def add_token(
     from control_plane.state.tokens import Tokens
 
     with _database(repo) as database:
-        token = Tokens(database).add(name, role)
+        token = Tokens(database).add(name, role, email)
     if as_json:
         print_json({"name": name, "role": role, "token": token})
     else:
@@ -50,7 +55,9 @@ def list_tokens(repo: Repo = HERE, as_json: Json = False) -> None:
     if as_json:
         print_json({"tokens": tokens})
     else:
-        print_table(("NAME", "ROLE", "CREATED", "REVOKED"), (list(token.values()) for token in tokens))
+        print_table(
+            ("NAME", "ROLE", "CREATED", "REVOKED", "EMAIL"), (list(token.values()) for token in tokens)
+        )
 
 
 @token_commands.command("revoke")

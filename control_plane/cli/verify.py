@@ -20,19 +20,30 @@ def verify(
     key: Keys = None,
     everything: Annotated[bool, typer.Option("--all", help="Walk the whole chain.")] = False,
     attestation: Annotated[Path | None, typer.Option(metavar="FILE", help="Check this .intoto.json.")] = None,
+    branch: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Also check that each commit came through the gate.")
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="COMMIT", help="With --branch: start after this one.")
+    ] = None,
     replay: Annotated[bool, typer.Option("--replay", help="Run the launcher again in a sandbox.")] = False,
     sandbox: Sandbox = None,
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
     """Check a landing offline, step by step. It needs no state folder and no server."""
-    from control_plane.cli.verify_report import Report, conclude
+    from control_plane.cli.verify_report import Report, branch_as_json, conclude, conclude_branch
     from control_plane.git.repository import open_repository
+    from control_plane.record.branch import check_branch
+    from control_plane.record.case import Case
     from control_plane.record.cases import Cases
-    from control_plane.record.steps import Case
 
-    if everything == bool(tag or attestation):
-        raise GateError("It is not clear what to verify.", "Give a TAG or --attestation FILE, or else --all.")
+    everything = everything or branch is not None
+    if everything == bool(tag or attestation) or (since and not branch):
+        raise GateError(
+            "It is not clear what to verify.",
+            "Give a TAG or --attestation FILE, or else --all or --branch NAME.",
+        )
     keys, unattested = _trusted_keys(repo, key), list[str]()
     tag = tag and tag.removeprefix("refs/tags/")
     with ExitStack() as stack:
@@ -57,17 +68,32 @@ def verify(
             else:
                 cases, unattested = source.of_chain()
         reports = [Report.of(case, quiet=as_json, brief=everything) for case in cases]
+        on_branch = None
+        if branch:
+            on_branch = check_branch(
+                repository, branch, since, [each.merge for each in reports if each.merge]
+            )
     noted = {name for report in reports for name in report.lost}
     unattested = [name for name in unattested if name not in noted]
-    holds = not unattested and all(report.ok for report in reports)
+    holds = not unattested and all(report.ok for report in reports) and not (on_branch and on_branch.outside)
     if as_json:
         landings, others = (
             [each.as_json() for each in reports if (each.kind == "landing") == is_landing]
             for is_landing in (True, False)
         )
-        print_json({"ok": holds, "landings": landings, "other_entries": others, "unattested": unattested})
+        print_json(
+            {
+                "ok": holds,
+                "landings": landings,
+                "other_entries": others,
+                "unattested": unattested,
+                "branch": on_branch and branch_as_json(on_branch),
+            }
+        )
     else:
         conclude(reports, unattested)
+        if on_branch:
+            conclude_branch(on_branch)
     if not holds:
         raise typer.Exit(1)
 

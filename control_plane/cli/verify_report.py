@@ -3,16 +3,19 @@
 from typing import Any, Literal, NamedTuple
 
 from control_plane.cli.terminal import say, say_marked
-from control_plane.record.format2 import Gap
-from control_plane.record.steps import Case, StepResult, walk_steps
+from control_plane.record.branch import BranchReport
+from control_plane.record.case import Case
+from control_plane.record.format2 import Gap, Merge
+from control_plane.record.steps import StepResult, walk_steps
 
 
 class Report(NamedTuple):
     tag: str | None
     steps: list[StepResult]
-    kind: Literal["landing", "gap"] = "landing"
+    kind: Literal["landing", "merge", "gap"] = "landing"
     verdict: str | None = None
     lost: tuple[str, ...] = ()
+    merge: Merge | None = None  # Once it has verified.
 
     @classmethod
     def of(cls, case: Case, quiet: bool, brief: bool) -> "Report":
@@ -25,6 +28,8 @@ class Report(NamedTuple):
             report = cls(
                 case.facts.name, report.steps, "gap", lost=tuple(each.name for each in case.facts.lost)
             )
+        elif report.ok and isinstance(case.facts, Merge):
+            report = cls(case.facts.name, report.steps, "merge", merge=case.facts)
         elif report.ok:
             report = cls(case.facts.name, report.steps, verdict=case.landing.verdict)
         if brief and not quiet:
@@ -43,7 +48,8 @@ class Report(NamedTuple):
 
     def as_json(self) -> dict[str, Any]:
         steps = [step._asdict() for step in self.steps]
-        return self._asdict() | {"ok": self.ok, "failed_step": self.failed_step, "steps": steps}
+        about = {"tag": self.tag, "kind": self.kind, "verdict": self.verdict, "lost": self.lost}
+        return about | {"ok": self.ok, "failed_step": self.failed_step, "steps": steps}
 
 
 def _print_step(step: StepResult) -> None:
@@ -67,14 +73,42 @@ def conclude(reports: list[Report], unattested: list[str]) -> None:
     if failures:
         return
     landings, first = sum(each.kind == "landing" for each in reports), reports[0]
+    merges = sum(each.kind == "merge" for each in reports)
     if lost := [name for each in reports for name in each.lost]:
         say(
             f"Verified {landings} landings. The gate has signed that it lost these: {', '.join(lost)}.",
             "bold yellow",
         )
-    elif len(reports) > 1:
-        say(f"Verified {landings} landings, in an unbroken chain.", "bold green")
+    elif len(reports) > 1 or first.merge:
+        say(
+            f"Verified {landings} landings{f' and {merges} merges' if merges else ''}, in an unbroken chain.",
+            "bold green",
+        )
     elif undone := [step.step for step in first.steps if step.status == "not done"]:
         say(f"The signed verdict is {first.verdict}. Could not check: {', '.join(undone)}.", "bold yellow")
     else:
         say(f"Verified {first.tag}, whose verdict is {first.verdict}.", "bold green")
+
+
+def conclude_branch(report: BranchReport) -> None:
+    for name in report.absent_merges:
+        say(
+            f"The signed {name} is not on {report.branch}. Fetch the branch, or ask why it was moved back.",
+            "yellow",
+        )
+    for each in report.forced:
+        say(f"{each.commit[:12]} was merged by force, without a PASS: {each.subject}", "bold yellow")
+    for each in report.outside:
+        say(f"{each.commit} did not come through the gate: {each.subject} ({each.author})", "bold red")
+    if not report.outside:
+        say(
+            f"All {report.checked} commits of {report.branch} since {report.since[:12]} came through "
+            "the gate.",
+            "bold green",
+        )
+
+
+def branch_as_json(report: BranchReport) -> dict[str, Any]:
+    return report._asdict() | {
+        name: [each._asdict() for each in getattr(report, name)] for name in ("outside", "forced")
+    }

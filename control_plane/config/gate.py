@@ -14,6 +14,8 @@ class DiffConfig(Section):
     """The most that a diff's binary sections and copies may grow to."""
     max_touched_bytes: PositiveInt = 256 * MIB
     """The most that the files which one diff names may weigh before it, together."""
+    max_push_bytes: PositiveInt = 64 * MIB
+    """The largest push, both as it is sent and unpacked. It holds each changed file whole."""
 
 
 class PolicyConfig(Section):

@@ -1,7 +1,7 @@
 """The second half of check 7: the paths that no diff may touch, judged on the two trees."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from control_plane.config.gate import PolicyConfig
@@ -12,14 +12,13 @@ from control_plane.diffs.names import LONGEST_PATH, fold, matcher, parents
 from control_plane.diffs.reader import Diff
 from control_plane.diffs.sections import refusal
 from control_plane.diffs.trial import Change, Trial
-from control_plane.git.objects import FOLDER, LINK
+from control_plane.git.objects import LINK
+from control_plane.git.reader import TreeReader
 from control_plane.git.splice import Listing
 from control_plane.git.store import ObjectStore
 from control_plane.record.paths import DEPLOYED_STATE, LEDGER, RECEIPTS
 from control_plane.text import decode, quote_path
 from schemas.public_folder import BUNDLE_FOLDERS
-
-__all__ = ["PROTECTED", "Flag", "check_paths"]
 
 PROTECTED = (
     f"{RECEIPTS}/*",
@@ -45,29 +44,56 @@ def check_paths(
     *,
     spec: str,
     launcher: str,
-    review: str,
+    review: str | None,
+    branch_launcher: str | None,
     config: PolicyConfig,
 ) -> tuple[Flag, ...]:
-    def breaches() -> Iterator[Breach]:
-        yield from protected_paths(trial.changes, launcher, review, config.protected)
-        for folder, listing in trial.folders.items():
-            yield from collisions(folder, _listing(store, base_tree, folder), listing)
-        # Only a change to some link can alter where any link leads.
-        if any(
-            entry and entry.mode == LINK for change in trial.changes for entry in (change.old, change.new)
-        ):
-            yield from escaping_links(_links(store, base_tree), trial.changes)
-
-    for path, cause, how_to_fix in breaches():
+    own = {launcher: "the request's own launcher", review: "the request's own review"}
+    for path, cause, how_to_fix in _breaches(
+        store, base_tree, trial.changes, trial.folders, own, branch_launcher, config
+    ):
         lines = (s.line for s in diff.sections if path in (s.old_path, s.path, *parents(s.path)))
         raise refusal(cause, how_to_fix, path=path, line=next(lines, 0))
     return flags_for(diff, trial, spec=spec, launcher=launcher, extra=config.flagged)
 
 
-def protected_paths(
-    changes: Iterable[Change], launcher: str, review: str, extra: Iterable[str]
+def merge_breaches(
+    reader: TreeReader, old_tree: str, new_tree: str, branch_launcher: str | None, config: PolicyConfig
 ) -> Iterator[Breach]:
-    own = {fold(launcher): "launcher", fold(review): "review"}
+    """The same policy, for what a merge does to the branch."""
+    changes = [
+        Change(path, old, new, None, reader.read(new.oid) if new and new.mode == LINK else b"")
+        for path, old, new in reader.differences(old_tree, new_tree)
+    ]
+    above = {folder for change in changes if change.old is None for folder in ("", *parents(change.path))}
+    folders = {folder: _listing(reader, new_tree, folder) for folder in above}
+    return _breaches(reader, old_tree, changes, folders, {}, branch_launcher, config)
+
+
+def _breaches(
+    reader: TreeReader,
+    base_tree: str,
+    changes: Sequence[Change],
+    folders: Mapping[str, Listing],
+    own: Mapping[str | None, str],
+    branch_launcher: str | None,
+    config: PolicyConfig,
+) -> Iterator[Breach]:
+    roles = {**own, branch_launcher: "the branch's launcher"}
+    yield from protected_paths(
+        changes, {fold(path): role for path, role in roles.items() if path}, config.protected
+    )
+    for folder, listing in folders.items():
+        yield from collisions(folder, _listing(reader, base_tree, folder), listing)
+    # Only a change to some link can alter where any link leads.
+    if any(entry and entry.mode == LINK for change in changes for entry in (change.old, change.new)):
+        yield from escaping_links(reader.links(base_tree), changes)
+
+
+def protected_paths(
+    changes: Iterable[Change], own: Mapping[str, str], extra: Iterable[str]
+) -> Iterator[Breach]:
+    """`own` says, for some folded paths, what each is to the request."""
     globs = [*PROTECTED, *extra]
     is_evidence, is_configured = matcher(PROTECTED), matcher(extra)
     fixed_parts = [*own, *(re.split(r"[*?\[]", fold(glob).lstrip("/"))[0] for glob in globs)]
@@ -75,8 +101,8 @@ def protected_paths(
     for change in changes:
         path = fold(change.path)
         if role := next((role for name, role in own.items() if f"{path}/".startswith(f"{name}/")), None):
-            fix = f"{_LEAVE_OUT} A new or changed {role} has to be in place before the proposal."
-            yield Breach(change.path, f"The diff touches the request's own {role}, which is protected", fix)
+            fix = f"{_LEAVE_OUT} What judges a change has to be in place before it is proposed."
+            yield Breach(change.path, f"The diff touches {role}, which is protected", fix)
         elif is_evidence(path):
             yield Breach(
                 change.path, "The path is protected, as it holds reviews or the gate's evidence", _LEAVE_OUT
@@ -134,15 +160,5 @@ def _ignoring_case(links: dict[str, str]) -> Callable[[str], str | None]:
     return lambda path: links.get(path) or folded.get(fold(path))
 
 
-def _listing(store: ObjectStore, tree: str, folder: str) -> Listing:
-    if not folder:
-        return store.entries(tree)
-    entry = store.entry_at(tree, folder)
-    return store.entries(entry.oid) if entry and entry.mode == FOLDER else {}
-
-
-def _links(store: ObjectStore, tree: str) -> dict[str, str]:
-    rows = re.findall(
-        rb"\x00120000 blob (\w+)\t([^\x00]+)", b"\0" + store.git.run("ls-tree", "-r", "-z", tree)
-    )
-    return {decode(path): decode(store.read(decode(oid))) for oid, path in rows}
+def _listing(reader: TreeReader, tree: str, folder: str) -> Listing:
+    return reader.listing(reader.entry_at(tree, folder)) if folder else reader.entries(tree)

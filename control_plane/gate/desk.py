@@ -31,7 +31,9 @@ class Desk:
         requests = map(self._expired_if_due, self.requests.in_state("pending"))
         return [request for request in requests if request.state == "pending"]
 
-    def decide(self, operator: Caller, request_id: str, approve: bool, tree: str | None, note: str | None) -> Handled:
+    def decide(
+        self, operator: Caller, request_id: str, approve: bool, tree: str | None, note: str | None
+    ) -> Handled:
         if operator.role != "operator":
             raise Forbidden("Only an operator's token can decide.", "Ask an operator.")
         request = self.requests.get(request_id)
@@ -47,7 +49,12 @@ class Desk:
         return Handled.by(self.register.decide(request, decision))
 
     def review(
-        self, reviewer: Caller, request_id: str, tree: str, verdict: Literal["SIGN", "SIGN_WITH_CHANGES", "REJECT"], text: str
+        self,
+        reviewer: Caller,
+        request_id: str,
+        tree: str,
+        verdict: Literal["SIGN", "SIGN_WITH_CHANGES", "REJECT"],
+        text: str,
     ) -> Handled:
         if reviewer.role != "reviewer":
             raise Forbidden("Only a reviewer's token can review.", "Ask a reviewer.")
@@ -59,7 +66,9 @@ class Desk:
         if verdict == "REJECT":
             decision = Decision(approved=False, by=reviewer.name, at=now(), note=text or None)
             return Handled.by(self.register.decide(request, decision, "reviewer rejected"))
-        return Handled.by(self.register.sign(request, Signature(by=reviewer.name, at=now(), verdict=verdict, text=text)))
+        return Handled.by(
+            self.register.sign(request, Signature(by=reviewer.name, at=now(), verdict=verdict, text=text))
+        )
 
     def withdraw(self, proposer: Caller, request_id: str) -> Handled:
         request = self.requests.get(request_id)
@@ -68,13 +77,20 @@ class Desk:
         if request.state == "withdrawn":
             return Handled(request)
         reason = "The proposer withdrew it."
-        return Handled.by(self.register.end(_require_pending(request), "withdrawn", reason, actor=proposer.name))
+        return Handled.by(
+            self.register.end(_require_pending(request), "withdrawn", reason, actor=proposer.name)
+        )
 
     def _require_independent_review(self, request: Request, operator: Caller) -> None:
-        if self.config.policy.independent_review and not request.change.review and not request.signature_besides(operator.name):
+        if (
+            self.config.policy.independent_review
+            and not request.change.review
+            and not request.signature_besides(operator.name)
+        ):
             raise Forbidden(
                 "`policy.independent_review` is on, and nobody but you has reviewed this request.",
-                "Have a reviewer sign it with uni_review_change. `uni-gate token add NAME --role reviewer` makes one.",
+                "Have a reviewer sign it with uni_review_change. "
+                "`uni-gate token add NAME --role reviewer` makes one.",
             )
 
     def _expired_if_due(self, request: Request) -> Request:
@@ -87,7 +103,10 @@ class Desk:
 
 def _require_tree(request: Request, tree: str | None, noun: str) -> None:
     if tree != request.change.tree:
-        raise Conflict(f"The {noun} does not name this request's tree.", "Look at the request again, and send its `tree`.")
+        raise Conflict(
+            f"The {noun} does not name this request's tree.",
+            "Look at the request again, and send its `tree`.",
+        )
 
 
 def _require_pending(request: Request) -> Request:

@@ -15,6 +15,7 @@ from control_plane.config.section import MIB
 from control_plane.errors import GateError
 from control_plane.gate.readiness import require_files_of
 from control_plane.gate.recovery import CHECK_THE_TOKENS
+from control_plane.gate.setup import require_papers
 from control_plane.git.repository import Repository, open_repository
 from control_plane.record.deployed_state import with_rows
 from control_plane.record.files import landings_in
@@ -69,6 +70,7 @@ def examine(
             check = "repository"
             tip = repository.require_tip(config.branch.name)
             require_files_of(repository, tip)
+            require_papers(repository, config)
             yield Diagnosis(
                 check, "ok", f"{repository.root}, with {config.branch.name or 'HEAD'} at {tip[:12]}"
             )

@@ -6,48 +6,48 @@ import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import TypeVar
 
 from anyio import to_thread
 
-from control_plane.config.load import Config
-from control_plane.errors import GateError
-from control_plane.gate.desk import Desk
-from control_plane.gate.events import Event, Filed, Handled, Landed, MergeMoved
-from datetime import timedelta
 from control_plane.checks.proposal import Proposal
 from control_plane.clock import now
+from control_plane.config.load import Config
+from control_plane.errors import GateError, Refusal
+from control_plane.gate.desk import Desk
+from control_plane.gate.events import Event, Filed, Handled, Landed, MergeMoved
 from control_plane.gate.intake import Intake
+from control_plane.gate.lander import Lander
 from control_plane.gate.merge_queue import MergeQueue
 from control_plane.gate.merge_views import MergeViews
-from control_plane.gate.rehearser import Rehearser
-from control_plane.gate.views import Summary
-from control_plane.merging.on_branch import OnBranch
-from control_plane.runs.archive import RunArchive
-from control_plane.runs.queue import RunQueue
-from control_plane.state.runs import RunTable
-from control_plane.gate.lander import Lander
 from control_plane.gate.metrics import Metrics
 from control_plane.gate.published import PublishedRecord
 from control_plane.gate.readiness import Readiness
 from control_plane.gate.recovery import Recovery
 from control_plane.gate.register import Register
+from control_plane.gate.rehearser import Rehearser
 from control_plane.gate.viewer import Viewer
+from control_plane.gate.views import Summary
 from control_plane.gate.watchers import Watchers, next_change
 from control_plane.gate.webhook import Webhook
 from control_plane.git.repository import Repository, open_repository
+from control_plane.merging.on_branch import OnBranch
 from control_plane.publishing.publisher import Publisher
 from control_plane.record.signing import SigningKey
 from control_plane.recording.recorder import Recorder
+from control_plane.runs.archive import RunArchive
 from control_plane.runs.command import command_for
+from control_plane.runs.queue import RunQueue
 from control_plane.runs.runner import Runner, open_runner
 from control_plane.state.database import Database
 from control_plane.state.folder import StateFolder
 from control_plane.state.lock import locked
 from control_plane.state.request import OPEN_STATES, Request
 from control_plane.state.requests import Requests
-from control_plane.state.tokens import Tokens
+from control_plane.state.runs import RunTable
+from control_plane.state.tokens import Caller, Tokens
 from control_plane.text import sha256
 
 _HEARTBEAT_SECONDS = 5
@@ -72,13 +72,23 @@ class Gate:
         requests, register = self.requests, Register(database)
         self.register, self.recorder = register, Recorder(repository, config, database, key)
         self._recovery = Recovery(repository, self.recorder, requests, register, config)
-        self.readiness = readiness = Readiness(repository, config, runner, self.recorder.known, self._recovery)
+        self.readiness = readiness = Readiness(
+            repository, config, runner, self.recorder.known, self._recovery
+        )
         self.runs = runs = RunQueue(runner, RunArchive(RunTable(database)), config.sandbox.parallel)
         self.intake = Intake(repository, config, database, requests, register, readiness)
         self.desk = Desk(config, requests, register, readiness)
         self.rehearser = Rehearser(config, requests, register, runs)
         self.merges = MergeQueue(
-            repository, config, requests, self.tokens, register, self.recorder, readiness, runs, OnBranch(repository)
+            repository,
+            config,
+            requests,
+            self.tokens,
+            register,
+            self.recorder,
+            readiness,
+            runs,
+            OnBranch(repository),
         )
         self.metrics = Metrics(
             pending=lambda: requests.in_state("pending"),
@@ -87,11 +97,25 @@ class Gate:
             queues_held_up=self.merges.held_up,
         )
         self.lander: Lander = Lander(
-            repository, requests, register, runs, self.recorder, readiness, self._recovery, self.metrics, config
+            repository,
+            requests,
+            register,
+            runs,
+            self.recorder,
+            readiness,
+            self._recovery,
+            self.metrics,
+            config,
         )
         merge_views = MergeViews(repository, config, requests, self.merges)
         self.viewer = Viewer(
-            repository, self.recorder.known, readiness, self.lander.progress, requests, self.rehearser, merge_views
+            repository,
+            self.recorder.known,
+            readiness,
+            self.lander.progress,
+            requests,
+            self.rehearser,
+            merge_views,
         )
         self.publisher = Publisher(repository, public_root, config, PublishedRecord(self.recorder, config))
         # A check holds the files that its diff names in memory, so few run at once, on threads of their own.
@@ -155,6 +179,12 @@ class Gate:
                 return self.intake.propose(make_proposal())
 
         return await self.checking(work)
+
+    def note_refusal(self, caller: Caller, refusal: Refusal) -> str | None:
+        self.metrics.count_refusal(refusal.failed_field)
+        with suppress(GateError):  # A refusal does nothing, so it stands even without its row.
+            return self.intake.note_refusal(caller.name, refusal)
+        return None
 
     async def checking(self, work: Callable[[], T]) -> T:
         return await asyncio.wrap_future(self._checkers.submit(work))

@@ -40,17 +40,23 @@ class Intake:
         repository, config, when = self.repository, self.config, now()
         branch, earlier = check_branch(repository, config, proposal.branch), self._superseded(proposal)
         if proposal.papers is None and not is_served(repository, config, branch):
-            raise Refusal("branch", "The gate has no branch, as its HEAD is detached.", "Ask the operator to set one.")
+            raise Refusal(
+                "branch", "The gate has no branch, as its HEAD is detached.", "Ask the operator to set one."
+            )
         base = check_base(repository, branch, proposal.base)
         self.readiness.require_files_of(base)
         change, payload = check_proposal(repository, config, proposal, branch, base, when)
         if proposal.base and (reason := self.readiness.why_stale(change)):
-            raise Refusal("base", reason.replace("the request was made", "that base"), "Rebase onto the branch's tip.")
+            raise Refusal(
+                "base", reason.replace("the request was made", "that base"), "Rebase onto the branch's tip."
+            )
         self.readiness.require(change, payload.paths)
         self._require_free_tag(change, earlier)
         if change.review:
             used_by = self.requests.landed_with_review(change.review.sha256)
-            change = change.model_copy(update={"review": change.review.model_copy(update={"used_by": used_by})})
+            change = change.model_copy(
+                update={"review": change.review.model_copy(update={"used_by": used_by})}
+            )
         request = Request(
             id=proposal.request_id,
             state="pending",
@@ -88,13 +94,15 @@ class Intake:
             raise
 
     def note_refusal(self, actor: str, refusal: Refusal) -> str | None:
-        if self.is_past_allowance(actor):
+        if self._is_past_allowance(actor):
             return None
         with self.database.transaction() as transaction:
             charge(transaction, actor, len(refusal.reason))
-            return write_audit(transaction, "refused", actor, field=refusal.failed_field, reason=refusal.reason)
+            return write_audit(
+                transaction, "refused", actor, field=refusal.failed_field, reason=refusal.reason
+            )
 
-    def is_past_allowance(self, name: str) -> bool:
+    def _is_past_allowance(self, name: str) -> bool:
         return used_today(self.database, name) >= self.config.requests.max_daily_mib_per_agent * MIB
 
     def _repeated(self, proposal: Proposal) -> Request | None:
@@ -102,7 +110,11 @@ class Intake:
             return self.requests.repeated(proposal.request_id, proposal.retry_key)
         # With no timestamp to change, the same call asks again once nobody's answer stands.
         last = self.requests.latest_with(proposal.retry_key)
-        if last is None or last.state in _MAY_BE_ASKED_AGAIN or (proposal.topic and last != self._superseded(proposal)):
+        if (
+            last is None
+            or last.state in _MAY_BE_ASKED_AGAIN
+            or (proposal.topic and last != self._superseded(proposal))
+        ):
             return None
         return last
 
@@ -116,7 +128,9 @@ class Intake:
         except UnknownRequest as error:
             raise Refusal("supersedes", error.reason, error.how_to_fix) from error
         if earlier.proposer != proposal.proposer:
-            raise Refusal("supersedes", "That request is someone else's.", "Name one of your own, or leave it out.")
+            raise Refusal(
+                "supersedes", "That request is someone else's.", "Name one of your own, or leave it out."
+            )
         return earlier
 
     def _require_room(self, proposer: str, earlier: Request | None) -> None:
@@ -127,10 +141,13 @@ class Intake:
                 f"You have reached the limit of {limits.max_pending_per_agent} pending requests.",
                 "Wait for decisions, or take some back with uni_withdraw_change.",
             )
-        if self.is_past_allowance(proposer):
+        self.require_allowance(proposer)
+
+    def require_allowance(self, proposer: str) -> None:
+        if self._is_past_allowance(proposer):
             raise Refusal(
                 "diff",
-                f"You have used today's allowance of {limits.max_daily_mib_per_agent:,} MiB.",
+                f"You have used today's allowance of {self.config.requests.max_daily_mib_per_agent:,} MiB.",
                 "Wait for midnight in UTC, or ask the operator to raise `requests.max_daily_mib_per_agent`.",
             )
 
@@ -139,11 +156,21 @@ class Intake:
         if holder and not (holder.state == "pending" and earlier and holder.id == earlier.id):
             if holder.outcome:
                 advice = (
-                    f"This very diff has landed today, with the verdict {holder.outcome.verdict}. Change it, or ask "
-                    f"an operator for `uni-gate merge {holder.id[:8]}`, which tests it again and merges it on a PASS."
+                    f"This very diff has landed today, with the verdict {holder.outcome.verdict}. "
+                    "Change it, or ask "
+                    f"an operator for `uni-gate merge {holder.id[:8]}`, "
+                    "which tests it again and merges it on a PASS."
                 )
             else:
-                advice = "Follow it with approvals_status. If it is yours and pending, name it in `supersedes`."
-            raise Refusal("diff", f"The tag {change.tag} is taken by request {holder.id}, which is {holder.state}.", advice)
+                advice = (
+                    "Follow it with approvals_status. If it is yours and pending, name it in `supersedes`."
+                )
+            raise Refusal(
+                "diff",
+                f"The tag {change.tag} is taken by request {holder.id}, which is {holder.state}.",
+                advice,
+            )
         if self.readiness.why_tag_is_taken(change):
-            raise Refusal("diff", f"The tag {change.tag} is taken.", "A tag is never moved, so propose another diff.")
+            raise Refusal(
+                "diff", f"The tag {change.tag} is taken.", "A tag is never moved, so propose another diff."
+            )

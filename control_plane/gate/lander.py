@@ -12,6 +12,7 @@ from typing import TypeVar
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_when_event_set, wait_exponential
 
 from control_plane.clock import now
+from control_plane.config.load import Config
 from control_plane.errors import GateError, SandboxFault
 from control_plane.gate.events import Decided, Event
 from control_plane.gate.metrics import Metrics
@@ -19,16 +20,14 @@ from control_plane.gate.readiness import Readiness
 from control_plane.gate.recovery import Recovery
 from control_plane.gate.register import Details, Register
 from control_plane.git.repository import Repository
-from control_plane.landing.outcome import outcome_of
+from control_plane.landing.job import ask_for
 from control_plane.landing.seal import seal
 from control_plane.landing.tree import tree_objects
 from control_plane.record.attestation import Landing
 from control_plane.recording.recorder import Recorder
 from control_plane.runs.archive import Attempt
 from control_plane.runs.queue import Priority, RunQueue
-from control_plane.landing.job import ask_for
-from control_plane.config.load import Config
-from control_plane.sandboxes.interface import Job, Run, Stream
+from control_plane.sandboxes.interface import Run, Stream
 from control_plane.state.request import ApprovedChange, Request
 from control_plane.state.requests import Conflict, Requests
 from control_plane.text import sha256

@@ -88,10 +88,14 @@ class MergeQueue:
         if operator.role != "operator":
             raise Forbidden("Only an operator's token can merge.", "Ask an operator.")
         if request.state != "landed":
-            raise Conflict(f"The request is {request.state}.", "Only a request that has landed can be merged.")
+            raise Conflict(
+                f"The request is {request.state}.", "Only a request that has landed can be merged."
+            )
         if request.merge and request.merge.state == "queued":
             return None
-        return self.register.merge(request, MergeStatus(state="queued", asked_by=operator.name, asked_at=now()))
+        return self.register.merge(
+            request, MergeStatus(state="queued", asked_by=operator.name, asked_at=now())
+        )
 
     def _work(self) -> None:
         while not self._stopping:
@@ -122,7 +126,9 @@ class MergeQueue:
                 trouble = f"{error} {error.how_to_fix}" if isinstance(error, GateError) else repr(error)
                 if trouble != lane.trouble:
                     facts = {"branch": branch, "reason": trouble}
-                    log.warning("merge_held_up", exc_info=not isinstance(error, GateError), extra={"facts": facts})
+                    log.warning(
+                        "merge_held_up", exc_info=not isinstance(error, GateError), extra={"facts": facts}
+                    )
                 lane.trouble = trouble
                 pauses.append(_ROUND_SECONDS)
         return min(pauses, default=None)
@@ -130,7 +136,11 @@ class MergeQueue:
     def _step(self, branch: Branch, lane: _Lane, queue: list[Request]) -> float:
         self.recorder.require_sound()
         stack = Stack(self.repository.store, self.config, self.repository.require_tip(branch), lane.fits)
-        lane.candidates = {key: lane.candidates.get(key) or self._candidate(each) for each in queue if (key := (each.id, each.merge))}
+        lane.candidates = {
+            key: lane.candidates.get(key) or self._candidate(each)
+            for each in queue
+            if (key := (each.id, each.merge))
+        }
         stacked = []
         for request in queue:
             if commit := self._merged_as(branch, stack.tip, request):
@@ -148,7 +158,13 @@ class MergeQueue:
         if planned.advance and self._is_worth_waiting(lane, stack, statuses[planned.advance :]):
             return _QUIET_SECONDS
         if planned.advance:
-            merge = advance(self.repository, self.config, self.recorder, branch, lane.trials.tested(stack, planned.advance))
+            merge = advance(
+                self.repository,
+                self.config,
+                self.recorder,
+                branch,
+                lane.trials.tested(stack, planned.advance),
+            )
             self.on_branch.note(merge)
             lane.passed_at = None
             for request, change in zip(stacked, merge.changes, strict=False):
@@ -158,7 +174,9 @@ class MergeQueue:
             assert failure
             reverted = self.on_branch.commits(branch, stack.tip).get(stacked[0].change.tag)
             run = failure.run.number if failure.run else None
-            self.register.merge(stacked[0], MergeStatus(state="failed", reason=failure.reason, run=run, commit=reverted))
+            self.register.merge(
+                stacked[0], MergeStatus(state="failed", reason=failure.reason, run=run, commit=reverted)
+            )
             lane.trials.forget(stack.layers[0].tree)
         else:
             lane.trials.keep_testing(stack, planned.test)
@@ -180,8 +198,9 @@ class MergeQueue:
     def _candidate(self, request: Request) -> Candidate:
         row, asked = self.recorder.journal.landing_of(request.id, request.change.tag), request.merge
         assert row and asked
-        email = self.tokens.email_of(request.proposer)
-        return Candidate.of(self.repository.store, recall(row), email, asked.asked_by, asked.asked_at)
+        return Candidate.of(
+            self.repository.store, recall(row), self.tokens.email_of, asked.asked_by, asked.asked_at
+        )
 
     def _settle_misfit(self, branch: Branch, tip: str, request: Request, fit: Fit) -> None:
         """It conflicts with the tip, or would change nothing."""

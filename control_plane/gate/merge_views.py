@@ -29,7 +29,7 @@ class MergeViews:
 
     def of(self, request: Request, branch: Branch) -> MergeView:
         try:
-            return self._of(request, branch)
+            return self._of(request, branch).model_copy(update={"was_queued": request.merge is not None})
         except GateError as error:  # Such as a base that is gone.
             return MergeView(state="unmerged", reason=f"It is not known whether it would merge. {error}")
 
@@ -39,19 +39,38 @@ class MergeViews:
             return MergeView(state="queued", reason=self.queue.trouble(branch))
         if tip is None or request.state not in (*OPEN_STATES, "landed"):
             return MergeView(state="unmerged")
-        commit = self.queue.on_branch.commits(branch, tip).get(request.change.tag) if request.outcome else None
+        commit = (
+            self.queue.on_branch.commits(branch, tip).get(request.change.tag) if request.outcome else None
+        )
         if stored and stored.state == "failed" and commit in (None, stored.commit):
             tail = self.queue.runs.archive.tail(stored.run) if stored.run else None
             return MergeView(state="failed", reason=stored.reason, output_tail=tail)
         if commit:
-            return MergeView(state="merged", commit=commit, reason=stored.reason if stored and stored.commit == commit else None)
-        if stored and stored.state == "merged" and stored.commit and self.repository.is_ancestor(stored.commit, tip):
+            return MergeView(
+                state="merged",
+                commit=commit,
+                reason=stored.reason if stored and stored.commit == commit else None,
+            )
+        if (
+            stored
+            and stored.state == "merged"
+            and stored.commit
+            and self.repository.is_ancestor(stored.commit, tip)
+        ):
             return MergeView(state="merged", commit=stored.commit, reason=stored.reason)
         tip_tree = self.repository.store.tree_of(tip)
-        return MergeView(state="unmerged") if tip_tree == request.change.base_tree else self._against(request.id, tip_tree)
+        return (
+            MergeView(state="unmerged")
+            if tip_tree == request.change.base_tree
+            else self._against(request.id, tip_tree)
+        )
 
     def _fit_to(self, request_id: str, tip_tree: str) -> MergeView:
         request = self.requests.get(request_id)
         bench: Workbench = bench_for(self.repository.store, request, self.requests)
         found = fit(bench, self.config, request.change.base_tree, tip_tree, request.change.tree)
-        return MergeView(state="conflict" if found.conflicts else "unmerged", paths=found.conflicts[:_PATHS_SHOWN], reason=found.reason)
+        return MergeView(
+            state="conflict" if found.conflicts else "unmerged",
+            paths=found.conflicts[:_PATHS_SHOWN],
+            reason=found.reason,
+        )

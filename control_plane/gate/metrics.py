@@ -18,7 +18,13 @@ _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30, 120, 600, 3600, 8
 
 
 class Metrics:
-    def __init__(self, pending: Callable[[], list[Request]], held_up: Callable[[], int], queued: Callable[[], int], queues_held_up: Callable[[], int]) -> None:
+    def __init__(
+        self,
+        pending: Callable[[], list[Request]],
+        held_up: Callable[[], int],
+        queued: Callable[[], int],
+        queues_held_up: Callable[[], int],
+    ) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self._landings = self._counter("landings", "Landings, by verdict.", "verdict", get_args(Verdict))
@@ -42,7 +48,9 @@ class Metrics:
         )
         self._gauge("landings_held_up", "Landings that wait for a disk or a lock.", held_up)
         self._gauge("queued_merges", "Landings that wait to be merged.", queued)
-        self._gauge("merges_held_up", "Branches whose merge queue waits for the operator or a fault.", queues_held_up)
+        self._gauge(
+            "merges_held_up", "Branches whose merge queue waits for the operator or a fault.", queues_held_up
+        )
 
     def _counter(self, name: str, text: str, label: str, values: tuple[str, ...]) -> Counter:
         counter = Counter(f"uni_gate_{name}", text, [label], registry=self.registry)

@@ -4,10 +4,10 @@ import logging
 from contextlib import suppress
 from datetime import datetime
 
+from control_plane.config.load import Config
 from control_plane.gate.register import Register
 from control_plane.git.repository import Repository
 from control_plane.landing.outcome import merges_by_itself, outcome_of
-from control_plane.config.load import Config
 from control_plane.record.attestation import Landing
 from control_plane.record.chain import ChainEntry
 from control_plane.record.format1 import STDERR, STDOUT
@@ -22,7 +22,12 @@ log = logging.getLogger(__name__)
 
 class Recovery:
     def __init__(
-        self, repository: Repository, recorder: Recorder, requests: Requests, register: Register, config: Config
+        self,
+        repository: Repository,
+        recorder: Recorder,
+        requests: Requests,
+        register: Register,
+        config: Config,
     ) -> None:
         self._repository, self._recorder = repository, recorder
         self._requests, self._register, self._config = requests, register, config

@@ -39,9 +39,13 @@ class Register:
         return self._tell(Filed(request, audit_id))
 
     def decide(self, request: Request, decision: Decision, denial: str = "operator denied") -> Event:
-        changes: Details = {"state": "landing"} if decision.approved else {"state": "denied", "reason": denial}
+        changes: Details = (
+            {"state": "landing"} if decision.approved else {"state": "denied", "reason": denial}
+        )
         name = "approved" if decision.approved else "denied"
-        return self._tell(Decided(*self._move(request, name, decision.by, {**changes, "decision": decision}), decision))
+        return self._tell(
+            Decided(*self._move(request, name, decision.by, {**changes, "decision": decision}), decision)
+        )
 
     def sign(self, request: Request, signature: Signature) -> Event:
         """It takes the place of that reviewer's earlier one."""
@@ -60,7 +64,9 @@ class Register:
 
     def merge(self, request: Request, status: MergeStatus) -> Event:
         name = "merged" if status.state == "merged" else f"merge_{status.state}"
-        return self._tell(MergeMoved(*self._move(request, name, status.asked_by or GATE, {"merge": status}), status))
+        return self._tell(
+            MergeMoved(*self._move(request, name, status.asked_by or GATE, {"merge": status}), status)
+        )
 
     def launch(self, request: Request, details: Details | None = None) -> Event:
         changes = {"attempts": self._requests.get(request.id).attempts + 1}
@@ -74,7 +80,9 @@ class Register:
 
     def land(self, request: Request, outcome: Outcome, queue: bool) -> Event:
         """It joins the merge queue in the same step, so that no crash or waiter comes between."""
-        changes = {"state": "landed", "outcome": outcome} | ({"merge": MergeStatus(state="queued")} if queue else {})
+        changes = {"state": "landed", "outcome": outcome} | (
+            {"merge": MergeStatus(state="queued")} if queue else {}
+        )
         return self._tell(Landed(*self._move(request, "landed", GATE, changes), outcome))
 
     def end(
@@ -113,10 +121,17 @@ class Register:
 
 
 def _write(
-    transaction: sqlite3.Connection, current: Request, name: str, actor: str, changes: Details, details: Details | None = None
+    transaction: sqlite3.Connection,
+    current: Request,
+    name: str,
+    actor: str,
+    changes: Details,
+    details: Details | None = None,
 ) -> tuple[Request, str]:
     moved = current.model_copy(update=changes)
     request_writes.replace(transaction, current, moved)
-    facts = moved.model_dump(mode="json", include=set(changes) - {"change"}, exclude={"outcome": {"output_tail"}})
+    facts = moved.model_dump(
+        mode="json", include=set(changes) - {"change"}, exclude={"outcome": {"output_tail"}}
+    )
     facts |= {"request_id": moved.id, "tree": moved.change.tree, **(details or {})}
     return moved, write_audit(transaction, name, actor, **facts)

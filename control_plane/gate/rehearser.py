@@ -30,7 +30,8 @@ class Rehearser:
     def __post_init__(self) -> None:
         self._tickets: dict[str, Ticket] = {}
         self._stopping = threading.Event()
-        # One thread starts, stops and notes every rehearsal, so that they happen in the order of their events.
+        # One thread starts, stops and notes every rehearsal, so that they happen in the order of their
+        # events.
         self._thread = ThreadPoolExecutor(1, "rehearsal")
 
     def hear(self, event: Event) -> None:
@@ -49,7 +50,9 @@ class Rehearser:
         if not self.config.branch.rehearse:
             raise Conflict("Nothing runs before its approval here.", "Set `branch.rehearse` in the config.")
         if request.state != "pending":
-            raise Conflict(f"The request is already {request.state}.", "`uni-gate merge` tests a landing again.")
+            raise Conflict(
+                f"The request is already {request.state}.", "`uni-gate merge` tests a landing again."
+            )
         event = self.register.rehearse(request, Rehearsal(asked_by=operator.name), operator.name)
         self.follow(request.id)
         return event
@@ -77,7 +80,9 @@ class Rehearser:
         def when_done(outcome: Future[KnownRun]) -> None:
             if not outcome.cancelled():
                 with suppress(RuntimeError):
-                    self._thread.submit(self._note, request_id, rehearsal, outcome).add_done_callback(_log_failure)
+                    self._thread.submit(self._note, request_id, rehearsal, outcome).add_done_callback(
+                        _log_failure
+                    )
 
         ticket.outcome.add_done_callback(when_done)
 

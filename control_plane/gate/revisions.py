@@ -27,7 +27,11 @@ def earlier_denials(requests: Requests, request: Request) -> list[Earlier]:
 
 def since_last_revision(repository: Repository, requests: Requests, request: Request) -> bytes | None:
     """What the proposer changed. What the branch gained meanwhile is left out, unless the two conflict."""
-    before, change, store = request.supersedes and requests.get(request.supersedes), request.change, repository.store
+    before, change, store = (
+        request.supersedes and requests.get(request.supersedes),
+        request.change,
+        repository.store,
+    )
     if not before or not repository.is_whole(before.change.base):
         return None
     bench = bench_for(store, request, requests)

@@ -5,20 +5,23 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from pydantic import ValidationError
 from securesystemslib.signer import Key
 
-from control_plane.config.branch import BranchConfig
+from control_plane.config.branch import BranchConfig, RecordConfig
 from control_plane.config.load import Config
 from control_plane.errors import GateError
 from control_plane.git.repository import Repository
+from control_plane.record.files import tracks_record
 from control_plane.record.signing import SigningKey, create_key, public_key_in
 from control_plane.record.verifier import require_consistent
 from control_plane.recording.recorder import Recorder
 from control_plane.recording.survey import RecordLost, survey
+from control_plane.runs.command import command_for
 from control_plane.state.database import Database
 from control_plane.state.folder import StateFolder
 from control_plane.state.tokens import Tokens
-from control_plane.text import one_line
+from control_plane.text import one_line, quote_path
 from schemas.public_folder import document_path
 
 
@@ -28,27 +31,58 @@ class NewGate(NamedTuple):
     unverified_entries: int  # Signed by an earlier gate, whose key was not given.
 
 
-def with_branch(repository: Repository, state: StateFolder, config: Config, asked: str | None) -> Config:
-    """The config with the branch that was asked for, or else the one that it has, or else the current one."""
+def with_branch(
+    repository: Repository,
+    state: StateFolder,
+    config: Config,
+    name: str | None,
+    launcher: str | None = None,
+    spec: str | None = None,
+) -> Config:
+    """The config with what `init` was asked for. The branch's default is the current one."""
+    asked = {key: value for key, value in {"name": name, "launcher": launcher, "spec": spec}.items() if value}
     if state.config.exists():
-        if asked not in (None, config.branch.name):
+        if not asked.items() <= config.branch.model_dump().items():
             raise GateError(
-                f"{state.config} is there already, and stays.", "Set `branch.name` in it instead."
+                f"{state.config} is there already, and stays.", "Set the keys under [branch] in it instead."
             )
         return config
-    name = asked or config.branch.name or repository.current_branch()
+    settings = {"name": repository.current_branch()} | ({"rehearse": True, "merge": True} if launcher else {})
     try:
-        branch = BranchConfig(**(config.branch.model_dump() | {"name": name}))
-    except ValueError as error:
+        branch = BranchConfig.model_validate(settings | config.branch.model_dump(exclude_unset=True) | asked)
+    except ValidationError as error:
+        problem = error.errors()[0]
         raise GateError(
-            f"{one_line(str(name))} cannot be the gate's branch.", "Give --branch a name such as main."
+            f"{one_line(str(problem['input']))} cannot be the branch's {problem['loc'][0]}: "
+            f"{problem['msg'].removeprefix('Value error, ')}.",
+            "Correct that option.",
         ) from error
-    if name and not repository.tip(name) and (others := repository.refs("refs/heads")):
+    tip = repository.tip(branch.name)
+    if branch.name and not tip and (others := repository.refs("refs/heads")):
         names = ", ".join(one_line(ref.removeprefix("refs/heads/")) for ref in list(others)[:5])
         raise GateError(
-            f"The repository has no branch {one_line(name)}.", f"Give --branch one that it has: {names}."
+            f"The repository has no branch {one_line(branch.name)}.",
+            f"Give --branch one that it has: {names}.",
         )
-    return config.model_copy(update={"branch": branch})
+    config = config.model_copy(update={"branch": branch})
+    require_papers(repository, config)
+    if launcher and not tracks_record(repository.store, tip):
+        return config.model_copy(update={"record": RecordConfig(files=False)})
+    return config
+
+
+def require_papers(repository: Repository, config: Config) -> None:
+    branch = config.branch
+    if branch.launcher and branch.name is None:
+        raise GateError(
+            "`branch.launcher` is set, and no branch is named.", "Set `branch.name`, or give --branch."
+        )
+    for path in filter(None, (branch.launcher, branch.spec)):
+        tree = repository.store.tree_of(repository.require_tip(branch.name))
+        if not repository.store.file_id_at(tree, path):
+            raise GateError(f"{quote_path(path)} is not a file on {branch.name}.", "Commit it there first.")
+        if path == branch.launcher:
+            command_for(repository.store, tree, path, config.launcher)
 
 
 def require_record_to_build_on(repository: Repository, accept_gap: bool) -> None:

@@ -5,26 +5,23 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from control_plane.checks.titles import Message
+from control_plane.errors import GateError
+from control_plane.gate.lander import Progress
 from control_plane.gate.merge_views import MergeViews
+from control_plane.gate.readiness import Readiness
 from control_plane.gate.rehearser import Rehearser
 from control_plane.gate.revisions import earlier_denials, earlier_revisions, since_last_revision
+from control_plane.gate.views import Detail, RehearsalView, Summary, Texts
+from control_plane.git.door import GitFault
+from control_plane.git.repository import Repository
 from control_plane.landing.review import review_of
 from control_plane.landing.tree import bench_for
 from control_plane.record.format1 import RECEIPT, STDERR, STDOUT
-from control_plane.state.requests import Requests
-from control_plane.errors import GateError
-from control_plane.gate.lander import Progress
-from control_plane.gate.readiness import Readiness
-from control_plane.gate.views import Detail, RehearsalView, Summary, Texts
-from control_plane.git.door import GitFault
-from control_plane.git.objects import make_pack
-from control_plane.git.repository import Repository
-from control_plane.landing.tree import tree_objects
-from control_plane.record import format1
 from control_plane.record.ledger import last_verdict
 from control_plane.record.receipt import review_cautions
 from control_plane.recording.known import KnownRecord
 from control_plane.state.request import CheckedChange, Payload, Request
+from control_plane.state.requests import Requests
 from control_plane.text import decode
 
 
@@ -90,7 +87,12 @@ class Viewer:
         if rehearsal and rehearsal.is_done:
             is_needed = rehearsal.run and rehearsal.verdict != "PASS" and request.state == "pending"
             tail = self.rehearser.runs.archive.tail(rehearsal.run or 0) if is_needed else None
-            return RehearsalView(state="done", verdict=rehearsal.verdict, why=rehearsal.why or rehearsal.fault, output_tail=tail)
+            return RehearsalView(
+                state="done",
+                verdict=rehearsal.verdict,
+                why=rehearsal.why or rehearsal.fault,
+                output_tail=tail,
+            )
         if self.rehearser.is_running(request.id):
             return RehearsalView(state="running")
         return RehearsalView(state="waiting") if is_on and request.state == "pending" else None
@@ -128,7 +130,9 @@ class Viewer:
         store, since = self.repository.store, since_last_revision(self.repository, self.requests, request)
         with bench_for(store, request, self.requests).for_git() as trial:
             diff = trial.diff_to_read(change.base_tree, change.tree)
-        spec, launcher = (store.file_at(change.base_tree, each.path) or b"" for each in (change.spec, change.launcher))
+        spec, launcher = (
+            store.file_at(change.base_tree, each.path) or b"" for each in (change.spec, change.launcher)
+        )
         return Texts(
             diff=decode(diff),
             as_sent=False,
@@ -149,8 +153,12 @@ class Viewer:
         if is_output and merge and merge.state == "failed" and merge.run:
             return decode(runs.part(merge.run, name) or b"")
         if request.outcome and (is_output or name == "receipt"):
-            return decode(self.known.landing_file(request.id, request.change.tag, name if is_output else RECEIPT))
-        return decode((runs.part(rehearsal.run, name) if is_output and rehearsal and rehearsal.run else None) or b"")
+            return decode(
+                self.known.landing_file(request.id, request.change.tag, name if is_output else RECEIPT)
+            )
+        return decode(
+            (runs.part(rehearsal.run, name) if is_output and rehearsal and rehearsal.run else None) or b""
+        )
 
     def _last_verdict(self, gate: str) -> str | None:
         try:

@@ -33,6 +33,12 @@ class MergeView(View):
     paths: list[str] = []
     reason: str | None = None
     output_tail: str | None = None
+    was_queued: bool = False
+
+    @property
+    def awaits_its_proposer(self) -> bool:
+        """Whether it was meant to reach the branch, and has not."""
+        return self.was_queued and self.state in ("queued", "failed", "conflict")
 
 
 class Earlier(View):

@@ -29,7 +29,9 @@ class Webhook:
         if isinstance(event, Filed | Landed):
             self._thread.submit(self._post, event.request, event.request.state)
         elif isinstance(event, MergeMoved):
-            self._thread.submit(self._post, event.request, event.merge.state.replace("failed", "merge_failed"))
+            self._thread.submit(
+                self._post, event.request, event.merge.state.replace("failed", "merge_failed")
+            )
 
     def _post(self, request: Request, name: str) -> None:
         link, tag = f"{self._console_url}/requests/{request.id}", request.change.tag

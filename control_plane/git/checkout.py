@@ -35,7 +35,11 @@ class Checkout:
             location.git_dir / f"index{suffix}" for suffix in ("", ".lock", ".uni-gate", ".uni-gate-before")
         )
         places = {"GIT_DIR": str(location.git_dir), "GIT_WORK_TREE": str(location.root)}
-        names = Git(self._root, places).attempt("config", "-z", "--name-only", "--get-regexp", r"^filter\.").stdout
+        names = (
+            Git(self._root, places)
+            .attempt("config", "-z", "--name-only", "--get-regexp", r"^filter\.")
+            .stdout
+        )
         settings = {"submodule.recurse": "false"}
         for driver in {name.rpartition(".")[0] for name in decode(names).split("\0") if name}:
             settings |= {f"{driver}.{key}": "" for key in ("clean", "smudge", "process")}
@@ -97,7 +101,9 @@ class Checkout:
             self._lock.unlink(missing_ok=True)
 
     @contextmanager
-    def _drafting(self, store: ObjectStore, old_tree: str, new_tree: str, env: Mapping[str, str]) -> Iterator[None]:
+    def _drafting(
+        self, store: ObjectStore, old_tree: str, new_tree: str, env: Mapping[str, str]
+    ) -> Iterator[None]:
         """Git works on a second name for the index, and replaces that rather than write into it."""
         own = (self._draft, self._before, self._draft.with_name(f"{self._draft.name}.lock"))
         for path in own:
@@ -122,9 +128,13 @@ class Checkout:
     def _read_tree(self, *arguments: str, env: Mapping[str, str] | None = None) -> None:
         done = self._git.attempt("read-tree", "-m", "-u", *arguments, env=env)
         if done.status:
-            raise InTheWay(f"Your own changes are in the way: {one_line(done.stderr.strip())}", _CLEAR_THE_WAY)
+            raise InTheWay(
+                f"Your own changes are in the way: {one_line(done.stderr.strip())}", _CLEAR_THE_WAY
+            )
 
-    def _take_up_written_files(self, store: ObjectStore, old_tree: str, new_tree: str, env: Mapping[str, str]) -> None:
+    def _take_up_written_files(
+        self, store: ObjectStore, old_tree: str, new_tree: str, env: Mapping[str, str]
+    ) -> None:
         """A file that is already as the merge wants it, as after a kill, is in nobody's way."""
         written, resuming = {}, self._holds_our_lock()
         for path, old, new in store.differences(old_tree, new_tree):
@@ -139,7 +149,9 @@ class Checkout:
         if written:
             staged = self._staged()
             unstaged = {path: new for path, (old, new) in written.items() if staged.get(path) == old}
-            self._git.run("update-index", "-z", "--replace", "--index-info", stdin=index_rows(unstaged), env=env)
+            self._git.run(
+                "update-index", "-z", "--replace", "--index-info", stdin=index_rows(unstaged), env=env
+            )
 
     def _content_of(self, path: str, expected: Entry) -> bytes | None:
         place = self._root / path
@@ -151,7 +163,9 @@ class Checkout:
                 return self._files.read(path)
         return None
 
-    def _untracked_in_the_way(self, store: ObjectStore, old_tree: str, new_tree: str, path: str) -> str | None:
+    def _untracked_in_the_way(
+        self, store: ObjectStore, old_tree: str, new_tree: str, path: str
+    ) -> str | None:
         """Git would overwrite an ignored file without a word."""
         root, parts = self._root, path.split("/")
         if store.blob_entry_at(new_tree, path) is None:

@@ -26,10 +26,16 @@ def checkouts_of(repository: Repository, branch: Branch) -> list[Checkout]:
 def require_at_rest(repository: Repository, branch: Branch) -> None:
     for location, named in _worktrees(repository, branch):
         notes = (location.git_dir / name for name in _RETURNS_TO)
-        returns = any(decode(note.read_bytes()).strip() in (branch, branch_ref(branch)) for note in notes if note.exists())
+        returns = any(
+            decode(note.read_bytes()).strip() in (branch, branch_ref(branch))
+            for note in notes
+            if note.exists()
+        )
         for name, activity in _UNDER_WAY.items():
             if (named or returns) and (location.git_dir / name).exists():
-                raise InTheWay(f"{activity} is under way in the checkout ({name}).", "Finish or abort it first.")
+                raise InTheWay(
+                    f"{activity} is under way in the checkout ({name}).", "Finish or abort it first."
+                )
 
 
 def _worktrees(repository: Repository, branch: Branch) -> list[tuple[Location, bool]]:
@@ -42,6 +48,13 @@ def _worktrees(repository: Repository, branch: Branch) -> list[tuple[Location, b
         facts = dict(line.partition(" ")[::2] for line in block.split("\0"))
         root = Path(facts["worktree"])
         if "bare" not in facts and (link := root / ".git").exists():
-            git_dir = link if link.is_dir() else root / decode(link.read_bytes()).removeprefix("gitdir:").strip()
-            found.append((own._replace(root=root, git_dir=git_dir, is_bare=False), facts.get("branch") == branch_ref(branch)))
+            git_dir = (
+                link if link.is_dir() else root / decode(link.read_bytes()).removeprefix("gitdir:").strip()
+            )
+            found.append(
+                (
+                    own._replace(root=root, git_dir=git_dir, is_bare=False),
+                    facts.get("branch") == branch_ref(branch),
+                )
+            )
     return found

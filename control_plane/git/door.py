@@ -1,8 +1,9 @@
 """The one module that runs git, always in an environment that we chose."""
 
 import os
+import subprocess
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from subprocess import PIPE
@@ -11,6 +12,7 @@ from typing import IO, Any, NamedTuple
 from control_plane.errors import GateError
 from control_plane.text import decode, encode, one_line
 
+_USERS_ENVIRONMENT = dict(os.environ)
 # GitPython hands the whole process environment to git, and first does so while it is imported.
 for _name in [name for name in os.environ if name.startswith("GIT_")]:
     del os.environ[_name]
@@ -105,7 +107,7 @@ class Git:
     def line(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return decode(self.run(*args, stdin=stdin, env=env)).removesuffix("\n")
 
-    def stream(self, *args: str, stdin: bytes = b"") -> Iterator[bytes]:
+    def stream(self, *args: str, stdin: bytes = b"") -> Generator[bytes, None, None]:
         """Output in pieces, for what may not fit in memory."""
         with _as_file(stdin) as source:
             running = self._git.execute(["git", *args], istream=source, as_process=True)
@@ -157,6 +159,15 @@ class Git:
     def close(self) -> None:
         with self._batch_lock:
             self._stop_batch()
+
+
+def push_as_the_user(folder: Path, remote: str, refspecs: Sequence[str]) -> bool:
+    """The one git that runs with the user's own config, credentials and terminal, as their `git push` would."""
+    command = ["git", "push", "--atomic", "--no-follow-tags", "--", remote, *refspecs]
+    environment = {
+        name: value for name, value in _USERS_ENVIRONMENT.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")
+    }
+    return subprocess.run(command, cwd=folder, env=environment, check=False).returncode == 0
 
 
 def _exchange(process: Any, command: str, name: str) -> tuple[list[str], bytes]:

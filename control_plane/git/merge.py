@@ -27,7 +27,9 @@ def merge_trees(bench: Workbench, base: str, ours: str, theirs: str) -> Merged:
     """`ours` is the branch, whose attributes count."""
     objects: list[GitObject] = []
     try:
-        root = _merge_entry(bench, Entry(FOLDER, base), Entry(FOLDER, ours), Entry(FOLDER, theirs), objects, 0)
+        root = _merge_entry(
+            bench, Entry(FOLDER, base), Entry(FOLDER, ours), Entry(FOLDER, theirs), objects, 0
+        )
     except _BothChanged:
         return _merge_in_git(bench, base, ours, theirs)
     assert root
@@ -35,7 +37,12 @@ def merge_trees(bench: Workbench, base: str, ours: str, theirs: str) -> Merged:
 
 
 def _merge_entry(
-    bench: Workbench, base: Entry | None, ours: Entry | None, theirs: Entry | None, made: list[GitObject], depth: int
+    bench: Workbench,
+    base: Entry | None,
+    ours: Entry | None,
+    theirs: Entry | None,
+    made: list[GitObject],
+    depth: int,
 ) -> Entry | None:
     """Where the two sides changed different names, no rename or attribute can matter, so git is not needed."""
     if base in (ours, theirs):
@@ -61,7 +68,9 @@ def _merge_in_git(bench: Workbench, base: str, ours: str, theirs: str) -> Merged
     with bench.for_git([root, *sides]) as store:
         # Git reads a merge's attributes only from a working tree, so it gets one that holds nothing else.
         folder = store.objects.with_name("attributes")
-        _write_attributes(bench, ours, {*store.changed_paths(base, ours), *store.changed_paths(base, theirs)}, folder)
+        _write_attributes(
+            bench, ours, {*store.changed_paths(base, ours), *store.changed_paths(base, theirs)}, folder
+        )
         done = store.git_in(folder).attempt(
             "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *(side.oid for side in sides)
         )

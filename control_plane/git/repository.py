@@ -126,7 +126,7 @@ class Repository:
 
     def roll_up_packs(self) -> None:
         """The caller holds the repository's lock."""
-        packs.roll_up(self.store.durable_git(_DURABLE), self._packs)
+        packs.roll_up(self.store.git_with(_DURABLE), self._packs)
 
     def let_go_of_old_packs(self) -> bool:
         """A git that stays running keeps deleted packs mapped, and still finds their objects."""

@@ -10,7 +10,6 @@ from typing import cast
 
 from control_plane.git.door import Git, MissingObject
 from control_plane.git.objects import (
-    FOLDER,
     SUBMODULE,
     Entry,
     GitObject,
@@ -30,7 +29,7 @@ class ObjectStore(TreeReader):
 
     def __init__(self, git_dir: Path, objects: Path, algorithm: str, index: Path | None = None) -> None:
         self.algorithm = algorithm
-        self._git_dir = git_dir
+        self.git_dir = git_dir
         self.objects = objects
         self.empty_tree = make_tree(algorithm, {}).oid
         self._places = {"GIT_DIR": str(git_dir), "GIT_OBJECT_DIRECTORY": str(objects)}
@@ -51,9 +50,8 @@ class ObjectStore(TreeReader):
     def read(self, oid: str) -> bytes:
         return self.git.read(oid)
 
-    def durable_git(self, settings: Mapping[str, str]) -> Git:
-        """For writing into the repository's own objects."""
-        return Git(self._git_dir, self._places, settings)
+    def git_with(self, settings: Mapping[str, str]) -> Git:
+        return Git(self.git_dir, self._places, settings)
 
     def git_in(self, folder: Path) -> Git:
         """With `folder` as its working tree."""
@@ -61,6 +59,24 @@ class ObjectStore(TreeReader):
 
     def has(self, oid: str) -> bool:
         return self.git.header(oid) is not None
+
+    def kind_of(self, oid: str) -> str | None:
+        header = self.git.header(oid)
+        return header[1] if header else None
+
+    def take_pack(self, pack: bytes) -> dict[str, str]:
+        """Check and store a stranger's pack, in a quarantine. Gives the kind of each object in it."""
+        name = self.git.line("index-pack", "--stdin", "--fsck-objects", stdin=pack).split()[1]
+        index = (self.objects / f"pack/pack-{name}.idx").read_bytes()
+        ids = [row.split()[1] for row in self.git.line("show-index", stdin=index).split("\n") if row]
+        return dict(
+            map(
+                str.split,
+                self.git.run("cat-file", "--batch-check=%(objectname) %(objecttype)", stdin=_lines(ids))
+                .decode()
+                .splitlines(),
+            )
+        )
 
     def has_on_disk(self, oid: str) -> bool:
         """Slower than `has`, whose git stays running and can still see packs that were deleted."""
@@ -132,11 +148,11 @@ class ObjectStore(TreeReader):
     @contextmanager
     def quarantine(self, pack: bytes | None = None) -> Iterator["ObjectStore"]:
         """A store with an empty index, whose new objects (and `pack`) never reach the repository."""
-        with tempfile.TemporaryDirectory(dir=self._git_dir) as folder:
+        with tempfile.TemporaryDirectory(dir=self.git_dir) as folder:
             objects = Path(folder, "objects")
             (objects / "info").mkdir(parents=True)
             (objects / "info/alternates").write_bytes(encode(f"{self.objects}\n"))
-            store = ObjectStore(self._git_dir, objects, self.algorithm, Path(folder, "index"))
+            store = ObjectStore(self.git_dir, objects, self.algorithm, Path(folder, "index"))
             try:
                 if pack:
                     store.git.run("index-pack", "--stdin", stdin=pack)

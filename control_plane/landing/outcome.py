@@ -1,13 +1,12 @@
 """What a request keeps of its landing, for whoever asks about it."""
 
+from control_plane.config.branch import BranchConfig
 from control_plane.record.attestation import Landing
+from control_plane.record.format2 import LandingV2
 from control_plane.record.paths import receipt_path
 from control_plane.record.verdict import judge
 from control_plane.runs.archive import tail_of
 from control_plane.state.request import Outcome, Request
-from control_plane.config.branch import BranchConfig
-from control_plane.record.format2 import LandingV2
-
 
 
 def outcome_of(landing: Landing, stdout: bytes, stderr: bytes) -> Outcome:

@@ -23,9 +23,21 @@ def review_of(request: Request, file: bytes) -> Reviewed | None:
         signature = Signature(by=decision.by, at=decision.at, verdict="SIGN", text=decision.note or "")
     if signature is None:
         return None
-    fields = {"merged_verdict": signature.verdict, "reviewer": signature.by, "tree": change.tree, "diff_sha256": change.diff_sha}
-    content = encode("---\n" + "".join(f"{key}: {value}\n" for key, value in fields.items()) + f"---\n{signature.text}\n")
+    fields = {
+        "merged_verdict": signature.verdict,
+        "reviewer": signature.by,
+        "tree": change.tree,
+        "diff_sha256": change.diff_sha,
+    }
+    content = encode(
+        "---\n" + "".join(f"{key}: {value}\n" for key, value in fields.items()) + f"---\n{signature.text}\n"
+    )
     review = Review(
-        path=GIVEN_REVIEW, sha256=sha256(content), verdict=signature.verdict, committed=False, names_diff=True, used_by=None
+        path=GIVEN_REVIEW,
+        sha256=sha256(content),
+        verdict=signature.verdict,
+        committed=False,
+        names_diff=True,
+        used_by=None,
     )
     return Reviewed(review, content, signature.by)

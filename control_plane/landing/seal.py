@@ -99,7 +99,9 @@ def _landing(
         "proposed_at": request.created_at,
         "earlier_approvals": [],
         "approval": {"by": approved.approval.by, "at": approved.approval.at, "tree": change.tree},
-        "earlier_runs": [each.as_signed(number) | {"cause": each.cause} for number, each in enumerate(earlier, start=1)],
+        "earlier_runs": [
+            each.as_signed(number) | {"cause": each.cause} for number, each in enumerate(earlier, start=1)
+        ],
         "started_at": run.pop("started_at"),
         "verdict": run.pop("verdict"),
         "run": run,

@@ -3,9 +3,9 @@
 from control_plane.git.objects import GitObject, read_pack
 from control_plane.git.patching import derive_objects
 from control_plane.git.store import ObjectStore
+from control_plane.git.workbench import Workbench
 from control_plane.state.request import CheckedChange, Payload, Request
 from control_plane.state.requests import Requests
-from control_plane.git.workbench import Workbench
 
 
 def tree_objects(store: ObjectStore, change: CheckedChange, payload: Payload) -> list[GitObject]:
@@ -17,4 +17,6 @@ def tree_objects(store: ObjectStore, change: CheckedChange, payload: Payload) ->
 def bench_for(store: ObjectStore, request: Request, requests: Requests) -> Workbench:
     """One that can read the request's tree."""
     is_in_repository = request.outcome and store.has(request.outcome.commit)
-    return Workbench(store, [] if is_in_repository else tree_objects(store, request.change, requests.payload(request.id)))
+    return Workbench(
+        store, [] if is_in_repository else tree_objects(store, request.change, requests.payload(request.id))
+    )

@@ -1,6 +1,6 @@
 """Merging one landing by hand, onto the checked-out branch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ from control_plane.merging.advance import advance
 from control_plane.merging.on_branch import OnBranch
 from control_plane.merging.seal import Tested
 from control_plane.merging.stack import Candidate, Stack
+from control_plane.record.format2 import Merge
+from control_plane.record.verifier import VerifiedEntry
 from control_plane.recording.recorder import Recorder
 from control_plane.runs.queue import Ask, Priority, RunQueue
 from control_plane.sandboxes.interface import OnOutput
@@ -31,12 +33,18 @@ def adopt(
     recorder: Recorder,
     runs: RunQueue,
     candidate: Candidate,
+    just_finished: Sequence[VerifiedEntry],
     *,
     force: bool,
     say: Callable[[str], None],
     on_output: OnOutput,
 ) -> Adoption:
     branch, tag = repository.current_branch(), candidate.landing.tag
+    for merge in (entry.facts for entry in just_finished if isinstance(entry.facts, Merge)):
+        if commits := [
+            change.commit for change in merge.changes if (change.tag, merge.branch) == (tag, branch)
+        ]:
+            return Adoption(tag, commits[0], None, merge.forced)
     require_at_rest(repository, branch)
     stack = Stack(repository.store, config, repository.require_tip(branch))
     fit, on_branch = stack.add(candidate), OnBranch(repository)
@@ -75,8 +83,14 @@ def adopt(
             known = run(launcher)
         except GateError as error:
             if not force:
-                kind = "No sandbox ran the launcher" if isinstance(error, SandboxFault) else "The launcher cannot be run"
-                raise GateError(f"{kind}, so nothing was changed: {error.reason}", error.how_to_fix) from error
+                kind = (
+                    "No sandbox ran the launcher"
+                    if isinstance(error, SandboxFault)
+                    else "The launcher cannot be run"
+                )
+                raise GateError(
+                    f"{kind}, so nothing was changed: {error.reason}", error.how_to_fix
+                ) from error
             forced_over = forced_over or "unknown, since it could not be run"
             continue
         if known.verdict != "PASS" and not force:

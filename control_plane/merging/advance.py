@@ -15,7 +15,9 @@ class BranchMoved(GateError):
         super().__init__(f"{branch or 'HEAD'} moved meanwhile, so nothing was changed.", "Try again.")
 
 
-def advance(repository: Repository, config: Config, recorder: Recorder, branch: Branch, tested: Tested) -> Merge:
+def advance(
+    repository: Repository, config: Config, recorder: Recorder, branch: Branch, tested: Tested
+) -> Merge:
     stack, tree, known = tested.stack, tested.layers[-1].tree, recorder.known
     with recorder.turn() as previous:
         if repository.tip(branch) != stack.tip:

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from control_plane.git.history import trailer_values
 from control_plane.git.merge import merge_trees
 from control_plane.git.objects import header_values
-from control_plane.git.workbench import Workbench
 from control_plane.git.repository import Branch, Repository
+from control_plane.git.workbench import Workbench
 from control_plane.record.format2 import LANDING_TRAILER, Merge
 
 
@@ -34,7 +34,9 @@ class OnBranch:
         commit, store = self.commits(branch, tip).get(tag), self._repository.store
         if commit is None or not (parents := header_values(store.read(commit), "parent")):
             return commit
-        undone = merge_trees(Workbench(store), store.tree_of(commit), store.tree_of(tip), store.tree_of(parents[0]))
+        undone = merge_trees(
+            Workbench(store), store.tree_of(commit), store.tree_of(tip), store.tree_of(parents[0])
+        )
         return None if undone.conflicts or undone.tree == store.tree_of(tip) else commit
 
     def note(self, merge: Merge) -> None:

@@ -15,7 +15,6 @@ from control_plane.record.format2 import MERGE_PREFIX, Merge, output_names
 from control_plane.record.receipt import render_merge
 from control_plane.record.sealing import Sealed, seal_entry
 from control_plane.record.signing import SigningKey
-from control_plane.record.verdict import judge
 from control_plane.runs.archive import Attempt
 from control_plane.text import sha256
 
@@ -59,7 +58,11 @@ def seal_merge(
         message = commit_message(candidate.message, landing, tested.forced_over)
         objects.append(make_commit(algorithm, tree, [tip], message, when, (author, landing.proposed_at)))
         tip = objects[-1].oid
-        about = {"evidence": candidate.evidence, "launcher": landing.launcher.path, "asked_by": candidate.asked_by}
+        about = {
+            "evidence": candidate.evidence,
+            "launcher": landing.launcher.path,
+            "asked_by": candidate.asked_by,
+        }
         changes.append({"tag": landing.tag, "commit": tip, "tree": tree, **about})
     if record_files:
         objects += _record_commit(tested, tip, record_files, when)
@@ -88,12 +91,18 @@ def seal_merge(
     return seal_entry(algorithm, key, merge, files, when, objects)
 
 
-def _record_commit(tested: Tested, parent: str, files: Mapping[str, bytes], when: datetime) -> list[GitObject]:
+def _record_commit(
+    tested: Tested, parent: str, files: Mapping[str, bytes], when: datetime
+) -> list[GitObject]:
     bench = tested.stack.bench
     blobs = {path: make_object(bench.algorithm, "blob", content) for path, content in files.items()}
     entries = {path: Entry(FILE, blob.oid) for path, blob in blobs.items()}
     spliced = splice(bench.algorithm, bench.entries, tested.layers[-1].tree, entries)
-    return [*blobs.values(), *spliced.objects, make_commit(bench.algorithm, spliced.tree, [parent], _RECORD_MESSAGE, when)]
+    return [
+        *blobs.values(),
+        *spliced.objects,
+        make_commit(bench.algorithm, spliced.tree, [parent], _RECORD_MESSAGE, when),
+    ]
 
 
 def _runs(tested: Tested) -> list[_Listed]:
@@ -109,7 +118,12 @@ def _runs(tested: Tested) -> list[_Listed]:
         landing = candidate.landing
         if landing.verdict != "PASS" and (landing.tree, landing.run_started_at) not in listed:
             entry = ChainEntry.at(bench.store, candidate.evidence)
-            about = {"tree": landing.tree, "launcher": landing.launcher, "verdict": landing.verdict, "decides": False}
+            about = {
+                "tree": landing.tree,
+                "launcher": landing.launcher,
+                "verdict": landing.verdict,
+                "decides": False,
+            }
             facts = landing.run.model_dump() | about | {"started_at": landing.run_started_at}
             runs.insert(0, _Listed(facts, (entry.file(STDOUT), entry.file(STDERR))))
     return runs

@@ -1,6 +1,6 @@
 """Queued changes, laid one on the other on a branch's tip."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -35,7 +35,12 @@ class Candidate:
 
     @classmethod
     def of(
-        cls, store: ObjectStore, entry: VerifiedEntry, email: str | None, asked_by: str | None, asked_at: datetime | None
+        cls,
+        store: ObjectStore,
+        entry: VerifiedEntry,
+        email_of: Callable[[str], str | None],
+        asked_by: str | None,
+        asked_at: datetime | None,
     ) -> "Candidate":
         landing = entry.facts
         assert isinstance(landing, Landing)
@@ -43,7 +48,7 @@ class Candidate:
             message = Message.parse(decode(ChainEntry.at(store, entry.commit).file(MESSAGE)))
         else:
             message = Message(default_title([(file.path, file.change) for file in landing.files]), "")
-        return cls(landing, entry.commit, message, email, asked_by, asked_at)
+        return cls(landing, entry.commit, message, email_of(landing.proposer), asked_by, asked_at)
 
 
 class Fit(NamedTuple):
@@ -96,7 +101,10 @@ class Stack:
 
     def launchers(self, prefix: int) -> list[str]:
         """Those that must pass on a prefix's tree."""
-        paths = [self._config.branch.launcher, *(layer.candidate.landing.launcher.path for layer in self.layers[:prefix])]
+        paths = [
+            self._config.branch.launcher,
+            *(layer.candidate.landing.launcher.path for layer in self.layers[:prefix]),
+        ]
         return list(dict.fromkeys(filter(None, paths)))
 
     def command(self, prefix: int, launcher: str) -> list[str]:

@@ -26,7 +26,9 @@ class Failure(NamedTuple):
 class _Trial:
     """Of one tree."""
 
-    results: dict[str, KnownRun | None] = field(default_factory=dict)  # By launcher. None: looked for in vain.
+    results: dict[str, KnownRun | None] = field(
+        default_factory=dict
+    )  # By launcher. None: looked for in vain.
     tickets: dict[str, Ticket] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
 
@@ -58,11 +60,17 @@ class Trials:
                 except GitFault:
                     raise
                 except GateError as error:
-                    return Failure(f"{quote_path(launcher)} cannot be run on the merged tree: {error.reason}.")
-                trial.results[launcher] = self._runs.known(stack.layers[prefix - 1].tree, command, self._settings)
+                    return Failure(
+                        f"{quote_path(launcher)} cannot be run on the merged tree: {error.reason}."
+                    )
+                trial.results[launcher] = self._runs.known(
+                    stack.layers[prefix - 1].tree, command, self._settings
+                )
         for launcher, run in trial.results.items():
             if run and run.verdict != "PASS" and stack.counts_against(prefix, run.started_at):
-                return Failure(f"On the merged tree, {quote_path(launcher)} gave {run.verdict}: {run.why}.", run)
+                return Failure(
+                    f"On the merged tree, {quote_path(launcher)} gave {run.verdict}: {run.why}.", run
+                )
         return Failure(f"It could not be tested. {trial.faults[-1]}") if len(trial.faults) >= _TRIES else None
 
     def keep_testing(self, stack: Stack, prefixes: Sequence[int]) -> None:
@@ -78,7 +86,9 @@ class Trials:
     def tested(self, stack: Stack, prefix: int) -> Tested:
         results, archive = self._trial(stack, prefix).results, self._runs.archive
         passes = {launcher: run for launcher in stack.launchers(prefix) if (run := results[launcher])}
-        return Tested(stack, prefix, {launcher: list(archive.attempts(run)) for launcher, run in passes.items()})
+        return Tested(
+            stack, prefix, {launcher: list(archive.attempts(run)) for launcher, run in passes.items()}
+        )
 
     def forget(self, tree: str | None = None) -> None:
         for each in [tree] if tree else list(self._by_tree):
@@ -89,14 +99,20 @@ class Trials:
 
     def _owed(self, stack: Stack, prefix: int) -> list[str]:
         results = self._trial(stack, prefix).results
-        return [each for each in stack.launchers(prefix) if not ((run := results.get(each)) and run.verdict == "PASS")]
+        return [
+            each
+            for each in stack.launchers(prefix)
+            if not ((run := results.get(each)) and run.verdict == "PASS")
+        ]
 
     def _status(self, stack: Stack, prefix: int) -> Status:
         trial = self._trial(stack, prefix)
         for launcher in [each for each, ticket in trial.tickets.items() if ticket.outcome.done()]:
             outcome = trial.tickets.pop(launcher).outcome
             if error := outcome.exception():
-                trial.faults.append(f"{error} {error.how_to_fix}" if isinstance(error, GateError) else repr(error))
+                trial.faults.append(
+                    f"{error} {error.how_to_fix}" if isinstance(error, GateError) else repr(error)
+                )
             else:
                 trial.results[launcher] = outcome.result()
         if self.failure(stack, prefix):
@@ -108,7 +124,9 @@ class Trials:
             return run.verdict == "PASS" or stack.counts_against(prefix, run.started_at)
 
         command, tree = stack.command(prefix, launcher), stack.layers[prefix - 1].tree
-        ticket = self._runs.ask(Ask(tree, command, partial(stack.job, prefix, command), Priority.MERGE, will_do=will_do))
+        ticket = self._runs.ask(
+            Ask(tree, command, partial(stack.job, prefix, command), Priority.MERGE, will_do=will_do)
+        )
         ticket.outcome.add_done_callback(lambda _: self._on_news())
         return ticket
 

@@ -8,13 +8,13 @@ from contextlib import suppress
 from functools import partial
 from typing import get_args
 
+from control_plane.diffs.forgeries import passes_for_record
 from control_plane.errors import GateError
 from control_plane.git.objects import FOLDER, Entry
 from control_plane.git.store import ObjectStore
 from control_plane.publishing.folder import PublicFolder
 from control_plane.record.attestation import Landing
 from control_plane.record.format1 import Verdict
-from control_plane.record.paths import poses_as_ours
 from control_plane.record.verifier import VerifiedEntry
 from control_plane.text import quote_path, sha256
 from schemas.public_folder import BUNDLE_FOLDERS, MAX_BUNDLE_BYTES, SHARDS, Bundle, is_bundle_path, shard_path
@@ -55,7 +55,7 @@ class Bundles:
             blobs = {
                 path: new.oid if new and new.is_regular_file else None
                 for path, new in self._changes(folder, before, after).items()
-                if not poses_as_ours(path)
+                if not passes_for_record(path, b"")
             }
             for path, oid in blobs.items():
                 self._unlist(path, delete=oid is None)

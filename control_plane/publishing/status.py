@@ -19,11 +19,13 @@ TEMPLATES = "viewer/runtime/templates.json"
 
 def self_audit_help(config: StatusConfig) -> str:
     text = (
-        "The gate's own state: the branch's tip, the ledger's SHA-256, the evidence head, landings by verdict, "
+        "The gate's own state: the branch's tip, the ledger's SHA-256, the evidence head, "
+        "landings by verdict, "
         "the sandbox kind and the public key."
     )
     if config.colony_url or config.colony_gate_command:
-        text += " Also what the colony reports of itself. `novelty_gain` is an information-gain term, not a felt state."
+        text += (" Also what the colony reports of itself. `novelty_gain` is an information-gain term, "
+        "not a felt state.")
     return text
 
 

@@ -26,7 +26,9 @@ class BranchReport(NamedTuple):
     absent_merges: list[str]  # Signed for this branch, and not on it.
 
 
-def check_branch(repository: Repository, name: str, since: str | None, merges: Sequence[Merge]) -> BranchReport:
+def check_branch(
+    repository: Repository, name: str, since: str | None, merges: Sequence[Merge]
+) -> BranchReport:
     """`merges` have been verified, and are oldest first."""
     places = (f"refs/heads/{name}", f"refs/remotes/origin/{name}", f"refs/remotes/{name}")
     tip = next(filter(None, map(repository.resolve, places)), None)
@@ -45,8 +47,16 @@ def check_branch(repository: Repository, name: str, since: str | None, merges: S
     present = set(commits)
     # Only a merge's last tree was tested, so its commits count only together.
     whole = [merge for merge in merges if merge.changes[-1].commit in present or merge.new_tip in present]
-    signed = {commit: merge for merge in whole for commit in (merge.new_tip, *(each.commit for each in merge.changes))}
-    absent = [each.name for each in own if each.new_tip not in present and not repository.is_ancestor(each.new_tip, start)]
+    signed = {
+        commit: merge
+        for merge in whole
+        for commit in (merge.new_tip, *(each.commit for each in merge.changes))
+    }
+    absent = [
+        each.name
+        for each in own
+        if each.new_tip not in present and not repository.is_ancestor(each.new_tip, start)
+    ]
     return BranchReport(
         name,
         start,

@@ -8,6 +8,7 @@ from securesystemslib.signer import Key
 from control_plane.errors import GateError
 from control_plane.git.repository import Repository
 from control_plane.record.attestation import claimed_facts
+from control_plane.record.case import Case, Replayer
 from control_plane.record.chain import FETCH_HINT, ChainEntry, find_entry, walk_chain
 from control_plane.record.deployed_state import verdicts_by_tag
 from control_plane.record.format1 import ATTESTATION
@@ -19,7 +20,6 @@ from control_plane.record.paths import (
     TAG_PREFIX,
     tag_ref,
 )
-from control_plane.record.case import Case, Replayer
 
 
 class Cases:

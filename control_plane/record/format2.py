@@ -14,10 +14,10 @@ from control_plane.record.format1 import (
     BaseLanding,
     Document,
     LauncherRun,
-    Tag,
     ObjectId,
     Sha256,
     Signed,
+    Tag,
     Verdict,
 )
 

@@ -17,7 +17,8 @@ from control_plane.text import quote_path, sha256
 
 def statement(merge: Merge) -> str:
     expect("The new tip", merge.new_tip, merge.record_commit or merge.changes[-1].commit)
-    return f"{merge.branch or 'HEAD'} gained {len(merge.changes)} change(s){', by force' if merge.forced else ''}"
+    return (f"{merge.branch or 'HEAD'} gained {len(merge.changes)} "
+    f"change(s){', by force' if merge.forced else ''}")
 
 
 def commits(case: Case) -> str:
@@ -30,11 +31,17 @@ def commits(case: Case) -> str:
         trailers = message_of(commit).rpartition("\n\n")[2].splitlines()
         named = [line for line in trailers if line.startswith(f"{LANDING_TRAILER}:")]
         expect("The commit's trailer", named, [f"{LANDING_TRAILER}: {change.tag}"])
-        merged = merge_trees(Workbench(store), store.tree_of(landing.base), store.tree_of(parent), landing.tree)
+        merged = merge_trees(
+            Workbench(store), store.tree_of(landing.base), store.tree_of(parent), landing.tree
+        )
         expect(f"The merge of {change.tag}", "a conflict" if merged.conflicts else merged.tree, change.tree)
         parent = change.commit
     if merge.record_commit:
-        expect("The record commit's parent", " ".join(header_values(store.read(merge.record_commit), "parent")), parent)
+        expect(
+            "The record commit's parent",
+            " ".join(header_values(store.read(merge.record_commit), "parent")),
+            parent,
+        )
         paths = store.changed_paths(store.tree_of(parent), store.tree_of(merge.record_commit))
         others = [quote_path(path) for path in paths if not is_record_file(path)]
         expect("The list of other files in the record commit", others, [])
@@ -49,7 +56,9 @@ def _landing_of(case: Case, change: MergedChange) -> Landing:
     assert isinstance(landing, Landing)  # Only a landing has a tag's name.
     expect(f"The launcher of {change.tag}", change.launcher, landing.launcher.path)
     if landing.verdict != "PASS" and change.asked_by is None:
-        raise GateError(f"No operator asked for {change.tag}, which did not pass.", "Do not trust this entry.")
+        raise GateError(
+            f"No operator asked for {change.tag}, which did not pass.", "Do not trust this entry."
+        )
     return landing
 
 
@@ -62,9 +71,13 @@ def runs(case: Case) -> str:
         if run.decides and run.verdict == "PASS":
             expect(f"The tree of run {number}", run.tree, tree)
             content = entry.store.file_at(tree, run.launcher.path)
-            expect(f"The launcher of run {number}", run.launcher.sha256, content is not None and sha256(content))
+            expect(
+                f"The launcher of run {number}", run.launcher.sha256, content is not None and sha256(content)
+            )
             passed.add(run.launcher.path)
-    owed = {change.launcher for change in merge.changes} | ({merge.branch_launcher} if merge.branch_launcher else set())
+    owed = {change.launcher for change in merge.changes} | (
+        {merge.branch_launcher} if merge.branch_launcher else set()
+    )
     if not merge.forced:
         expect("The list of launchers that did not pass on the merged tree", sorted(owed - passed), [])
     return f"{len(owed & passed)} of {len(owed)} launcher(s) passed on the tree {tree[:12]}"

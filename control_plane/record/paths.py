@@ -26,8 +26,3 @@ def attestation_path(name: str) -> str:
 
 def is_record_file(path: str) -> bool:
     return path in (DEPLOYED_STATE, LEDGER, GATE_LOG) or path.startswith(f"{RECEIPTS}/{RECEIPT_PREFIX}")
-
-
-def poses_as_ours(path: str) -> bool:
-    """Whether a reader would take a file for the gate's own, which comes only from a verified entry."""
-    return f"/{RECEIPT_PREFIX}" in path.lower()

@@ -18,7 +18,8 @@ _SET_ASIDE = {
 def review_cautions(review: Review) -> list[str]:
     """What the approver and the receipt are told about a review."""
     cautions = {
-        "The review is uncommitted; its bytes are kept with the request.": not review.committed and review.path != GIVEN_REVIEW,
+        "The review is uncommitted; its bytes are kept with the request.": not review.committed
+        and review.path != GIVEN_REVIEW,
         "The review does not name this diff.": not review.names_diff,
         f"An earlier landing, {review.used_by}, used the same review.": review.used_by is not None,
     }
@@ -47,7 +48,8 @@ def render_merge(merge: Merge) -> bytes:
         *_section(
             "Runs",
             {
-                f"{number}. {code_span(quote_path(run.launcher.path))}": f"{run.verdict} on the tree {run.tree}"
+                f"{number}. "
+                f"{code_span(quote_path(run.launcher.path))}": f"{run.verdict} on the tree {run.tree}"
                 + ("" if run.decides else ", before the run that decides")
                 for number, run in enumerate(merge.runs, start=1)
             },

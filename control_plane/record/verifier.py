@@ -7,12 +7,14 @@ from securesystemslib.signer import Key
 
 from control_plane.errors import GateError
 from control_plane.git.door import GitFault
+from control_plane.git.repository import Repository
 from control_plane.record import steps
-from control_plane.record.attestation import Facts
+from control_plane.record.attestation import Facts, Landing
 from control_plane.record.case import Case, expect
-from control_plane.record.format2 import Merge
+from control_plane.record.cases import Cases
 from control_plane.record.chain import ChainEntry
 from control_plane.record.format1 import ATTESTATION, RECEIPT
+from control_plane.record.format2 import Merge
 from control_plane.record.paths import EVIDENCE_REF, attestation_path, receipt_path
 from control_plane.text import sha256
 
@@ -49,6 +51,21 @@ class VerifiedEntry:
 def verify_entry(entry: ChainEntry, keys: Sequence[Key]) -> VerifiedEntry:
     case = _pass_steps(entry, keys)
     return VerifiedEntry(entry.commit, case.facts, case.attestation, entry.file(RECEIPT), _BY_THE_VERIFIER)
+
+
+def verify_landing(repository: Repository, keys: Sequence[Key], tag: str) -> VerifiedEntry:
+    """By every step, those too that compare it with the rest of the repository."""
+    case = Cases(repository, keys, None).of_tag(tag)
+    *_, last = steps.walk_steps(case)
+    if last.status != "ok":
+        raise GateError(
+            f"{tag} fails verification at the step: {last.step}. Nothing was changed.", last.detail
+        )
+    if not isinstance(case.facts, Landing):
+        raise GateError(f"{tag} is not a landing.", "Give a landing's tag.")
+    return VerifiedEntry(
+        case.entry.commit, case.facts, case.attestation, case.entry.file(RECEIPT), _BY_THE_VERIFIER
+    )
 
 
 def require_consistent(entry: ChainEntry) -> None:

@@ -40,9 +40,13 @@ class BranchMove:
 
         with _uninterrupted(), ExitStack() as stack:
             for checkout in self._checkouts:
-                stack.enter_context(checkout.following(*self._trees, rewrite if merge.record_commit else None))
+                stack.enter_context(
+                    checkout.following(*self._trees, rewrite if merge.record_commit else None)
+                )
             try:
-                repository.move_refs(moves, f"uni-gate: merge {' '.join(each.tag for each in merge.changes[:3])}")
+                repository.move_refs(
+                    moves, f"uni-gate: merge {' '.join(each.tag for each in merge.changes[:3])}"
+                )
             except Exception:
                 if repository.tip(merge.branch) == merge.new_tip:
                     stack.close()  # Git moved the branch and then failed, so the checkouts must stay with it.

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from control_plane.errors import GateError
-from control_plane.record.chain import ChainEntry
 from control_plane.git.repository import Branch, Repository
 from control_plane.record import ledger
 from control_plane.record.attestation import Landing
+from control_plane.record.chain import ChainEntry
 from control_plane.record.files import whole_ledger
-from control_plane.record.paths import LEDGER, RECEIPTS, receipt_path
 from control_plane.record.format2 import MERGE_PREFIX
+from control_plane.record.paths import LEDGER, RECEIPTS, receipt_path
 from control_plane.record.verifier import VerifiedEntry, recall_entry
 from control_plane.recording.checkout_files import checkout_serves
 from control_plane.state.journal import Journal, JournalRow, Standing

@@ -26,6 +26,7 @@ from control_plane.state.journal import Journal, JournalRow, Link
 class Mended(NamedTuple):
     restored: list[str]  # The entries that the evidence ref got back.
     taken_in: list[str]  # Those that the journal got.
+    finished: list[VerifiedEntry]  # Those that a killed process had left half written.
 
 
 def mend(repository: Repository, journal: Journal, keys: Sequence[Key], inherit: bool = False) -> Mended:
@@ -55,7 +56,7 @@ def mend(repository: Repository, journal: Journal, keys: Sequence[Key], inherit:
         journal.keep_objects(
             (commit, _own_objects(ChainEntry.at(repository.store, commit))) for commit in bare
         )
-    return Mended([link.name for link in to_restore], taken_in)
+    return Mended([link.name for link in to_restore], taken_in, [recall(row) for row in sealed])
 
 
 def _take_in(
@@ -134,7 +135,9 @@ def _own_objects(entry: ChainEntry) -> bytes:
             tag_object(store.algorithm, facts),
         ]
     if isinstance(facts, Merge):
-        commits = list(dict.fromkeys([facts.old_tip, *(change.commit for change in facts.changes), facts.new_tip]))
+        commits = list(
+            dict.fromkeys([facts.old_tip, *(change.commit for change in facts.changes), facts.new_tip])
+        )
         for parent, commit in pairwise(commits):
             objects.append(make_object(store.algorithm, "commit", store.read(commit)))
             objects += store.objects_between(store.tree_of(parent), store.tree_of(commit))

@@ -3,28 +3,28 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 
 from securesystemslib.signer import Key
 
 from control_plane.clock import now
 from control_plane.config.load import Config
 from control_plane.errors import GateError
+from control_plane.git.checkout import InTheWay
+from control_plane.git.checkouts import checkouts_of
 from control_plane.git.objects import GitObject, make_pack
 from control_plane.git.repository import Repository
-from control_plane.record.attestation import Facts, Landing
+from control_plane.record.attestation import Landing
 from control_plane.record.format2 import LostEntry, Merge
-from control_plane.record.paths import EVIDENCE_REF, tag_ref
+from control_plane.record.paths import EVIDENCE_REF
 from control_plane.record.sealing import Sealed, seal_gap
 from control_plane.record.signing import SigningKey
 from control_plane.record.verifier import VerifiedEntry
+from control_plane.recording.branch_move import BranchMove
 from control_plane.recording.checkout_files import checkout_serves, write_files
 from control_plane.recording.known import KnownRecord, journal_row, recall
 from control_plane.recording.mending import Mended, has_moved_branch, mend
-from control_plane.recording.branch_move import BranchMove
 from control_plane.recording.ref_locks import ref_moves, remove_own_locks
-from control_plane.git.checkout import InTheWay
-from control_plane.git.checkouts import checkouts_of
-from datetime import timedelta
 from control_plane.recording.survey import RecordLost, survey
 from control_plane.recording.tags import Restored, delete_broken_tags
 from control_plane.state.database import Database
@@ -120,15 +120,17 @@ class Recorder:
         mended = mend(repository, self.journal, keys, inherit)
         if mended.restored and not sealed:
             log.warning("record_restored", extra={"facts": {"entries": len(mended.restored)}})
-        standing = {link.commit for link in self.journal.links()} if sealed else set()
-        self._write_files([entry for entry in sealed if entry.commit in standing])
+        self._write_files(mended.finished)
         self.has_been_sound = True
         return mended
 
     def _finish_merge(self, entry: VerifiedEntry, merge: Merge) -> None:
         """If the branch cannot move now, mending drops the entry, and the merge is made anew."""
         repository = self._repository
-        if repository.tip(merge.branch) == merge.old_tip and repository.resolve(EVIDENCE_REF) == merge.previous_evidence:
+        if (
+            repository.tip(merge.branch) == merge.old_tip
+            and repository.resolve(EVIDENCE_REF) == merge.previous_evidence
+        ):
             with suppress(InTheWay):
                 repository.add_objects(self.journal.objects(entry.commit))
                 BranchMove(repository, self.known, merge).make(ref_moves(entry))

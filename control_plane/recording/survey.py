@@ -96,7 +96,9 @@ def _rebuildable(repository: Repository, journal: Journal, links: Sequence[Link]
         if not link.has_objects:
             return
         if not isinstance(facts, Gap):
-            base, made = (facts.base, facts.commit) if isinstance(facts, Landing) else (facts.old_tip, facts.new_tip)
+            base, made = (
+                (facts.base, facts.commit) if isinstance(facts, Landing) else (facts.old_tip, facts.new_tip)
+            )
             if not (base in rebuilt or repository.store.has(base)):
                 return
             rebuilt.add(made)

@@ -53,7 +53,9 @@ class RunArchive:
             parts |= {f"{name}{suffix}": facts.pop(name) for name in _BULK}
             details.append((suffix, facts, cause))
         verdict, why = result.judgement
-        known = KnownRun(key=key, tree=job.tree, command=list(job.command), started_at=started_at, verdict=verdict, why=why)
+        known = KnownRun(
+            key=key, tree=job.tree, command=list(job.command), started_at=started_at, verdict=verdict, why=why
+        )
         return self.table.add(known, parts | {_DETAILS: json.dumps(details).encode()}, payer)
 
     def result(self, known: KnownRun) -> Result:

@@ -74,7 +74,9 @@ class RunQueue:
     def ask(self, ask: Ask) -> Ticket:
         ticket, key = Ticket(ask), _key(ask.tree, ask.command, self.runner.settings())
         with self._lock:
-            shared = (work for work in self._work if work.key == key and set(work.first.paths) >= set(ask.paths))
+            shared = (
+                work for work in self._work if work.key == key and set(work.first.paths) >= set(ask.paths)
+            )
             if work := next(shared, None):
                 work.tickets.append(ticket)
             elif (known := self.archive.table.latest(key)) and self._will_do(ask, known):
@@ -107,7 +109,9 @@ class RunQueue:
         """Start nothing more. Running landings go on, and all else is stopped."""
         with self._lock:
             self._closed = True
-            dropped = [work for work in self._work if not (work.is_running and work.priority is Priority.LANDING)]
+            dropped = [
+                work for work in self._work if not (work.is_running and work.priority is Priority.LANDING)
+            ]
             self._work = [work for work in self._work if work not in dropped]
         self.runner.wind_down()
         for work in dropped:

@@ -20,18 +20,22 @@ def answer_about(summary: Summary, audit_id: str | None = None) -> Answer:
     def facts(*names: str) -> dict[str, Any]:
         return _within_limit(summary.model_dump(include={*_ALWAYS, *names}))
 
-    step = " ".join(filter(None, [summary.how_to_fix, _next_step(summary)]))
+    step = " ".join(filter(None, [summary.how_to_fix, next_step(summary)]))
+    if summary.state == "landed" and summary.merge.awaits_its_proposer:
+        return Answer(facts(*_OUTCOME), "pending" if summary.merge.state == "queued" else "C", step, audit_id)
     if summary.state == "landed":
-        return Answer(facts(*_OUTCOME), "C", step or None, audit_id, ok=True)
+        return Answer(facts(*_OUTCOME) | ({"next_step": step} if step else {}), audit_id=audit_id)
     if summary.state in OPEN_STATES:
-        return Answer(facts("tag", "tree", *(["reason"] if summary.reason else [])), "pending", step, audit_id)
+        return Answer(
+            facts("tag", "tree", *(["reason"] if summary.reason else [])), "pending", step, audit_id
+        )
     return Answer(facts("approved", "reason", "note"), "Sec", step, audit_id)
 
 
-def _next_step(summary: Summary) -> str | None:
+def next_step(summary: Summary) -> str | None:
     merge, rehearsal, revise = summary.merge, summary.rehearsal, _how_to_revise(summary)
     rebase = f"Fetch {summary.branch or 'HEAD'}, and make the change again on its tip."
-    if merge.state == "conflict" and summary.state != "landing":
+    if merge.state == "conflict" and summary.state in ("pending", "landed"):
         return f"It conflicts with the branch, in `merge.paths`, and so cannot be merged. {rebase} {revise}"
     match summary.state:
         case "pending" if rehearsal and rehearsal.is_red:
@@ -62,16 +66,22 @@ def _after_landing(summary: Summary, redo: str) -> str | None:
         case "queued":
             return f"It is recorded, and waits to be merged: it is not on the branch yet. {_WAIT}"
         case "failed":
-            return f"It passed alone, but not together with the branch, so it was not merged. {_READ_OUTPUT} {redo}"
+            return ("It passed alone, but not together with the branch, so it was not merged. "
+            f"{_READ_OUTPUT} {redo}")
     if summary.verdict != "PASS":
-        return f"It is recorded as {summary.verdict}, and is not on the branch. Fix the change. {_how_to_revise(summary)}"
+        return (f"It is recorded as {summary.verdict}, and is not on the branch. Fix the change. "
+        f"{_how_to_revise(summary)}")
     return "It is recorded, but `landed` is not merged: it reaches the branch when an operator merges it."
 
 
 def _how_to_revise(summary: Summary) -> str:
     if summary.topic:
         return f"Then push to refs/for/{summary.branch}/{summary.topic} again, which supersedes this request."
-    tool = "uni_submit_change" if summary.review_verdict_path is None else "uni_propose_change, with a new timestamp,"
+    tool = (
+        "uni_submit_change"
+        if summary.review_verdict_path is None
+        else "uni_propose_change, with a new timestamp,"
+    )
     return f"Then call {tool} with the whole diff and supersedes={summary.request_id}."
 
 
@@ -84,7 +94,7 @@ def _how_to_ask_again(summary: Summary) -> str:
 def _within_limit(data: dict[str, Any]) -> dict[str, Any]:
     """Only the ends of output can be long enough to matter, and they can be read whole elsewhere."""
     holders = [each for each in (data, data["rehearsal"], data["merge"]) if each and each.get("output_tail")]
-    while len(json.dumps(data)) > MAX_DATA and any(each["output_tail"] for each in holders):
+    while len(json.dumps(data)) > MAX_DATA - 500 and any(each["output_tail"] for each in holders):
         for each in holders:
             each["output_tail"] = each["output_tail"][len(each["output_tail"]) // 2 + 1 :]
     return data

@@ -1,7 +1,6 @@
 """The decision API, for operators."""
 
 from collections.abc import Callable
-from control_plane.gate.events import Event
 from typing import Annotated
 
 from anyio import to_thread
@@ -10,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from control_plane.gate.events import Event
 from control_plane.gate.gate import Gate
 from control_plane.state.request import Request as GateRequest
 from control_plane.state.request import State, Verdict

@@ -17,8 +17,8 @@ from control_plane.console.routes import console_routes
 from control_plane.errors import GateError
 from control_plane.gate.gate import Gate
 from control_plane.server.api import api_routes
-from control_plane.server.operator_mcp import build_mcp
 from control_plane.server.git_routes import git_routes
+from control_plane.server.operator_mcp import build_mcp
 from control_plane.server.tools import declare_tools
 from control_plane.web.access import GuardedMcp, KnownHostsOnly, error_response, host_rules, require_token
 
@@ -30,7 +30,10 @@ def build_app(gate: Gate, host: str) -> ASGIApp:
     rules = host_rules([host, *server.allowed_hosts, *([server.url.host or host] if server.url else [])])
     max_body = _WORST_JSON_GROWTH * max(max_diff, 3 * MIB) + MIB
     sessions = StreamableHTTPSessionManager(
-        build_mcp(gate, declare_tools(gate.config)), stateless=True, security_settings=rules, max_request_body_size=max_body
+        build_mcp(gate, declare_tools(gate.config)),
+        stateless=True,
+        security_settings=rules,
+        max_request_body_size=max_body,
     )
 
     async def health(_: Request) -> Response:

@@ -12,8 +12,10 @@ from control_plane.server.registry import Call
 
 _LAUNCHER_LIMITS = {"timeout_seconds", "memory_mib", "processes", "disk_mib", "output_mib"}
 _FOLLOW = (
-    "Call approvals_status with the request_id and wait_seconds=50, again and again, and do what `how_to_fix` says. "
-    "`landed` means only that a verdict is recorded. The change is on the branch once `merge.state` is `merged`."
+    "Call approvals_status with the request_id and wait_seconds=50, again and again, "
+    "and do what `how_to_fix` says. "
+    "`landed` means only that a verdict is recorded. "
+    "The change is on the branch once `merge.state` is `merged`."
 )
 _REVIEWER_STEPS = [
     "Call approvals_pending for the requests that wait.",
@@ -66,7 +68,8 @@ def _steps(config: Config, branch: str | None, clone_url: str | None) -> list[st
     if clone_url is None:
         return [
             "Make a diff against `head`, with `git add -A && git diff --cached --binary`.",
-            "Pick a committed spec and launcher, and a review that signs. Put their paths into `evidence_bundle`.",
+            "Pick a committed spec and launcher, and a review that signs. "
+            "Put their paths into `evidence_bundle`.",
             "Call uni_check_change for a dry run, and then uni_propose_change.",
             _FOLLOW,
         ]
@@ -74,8 +77,10 @@ def _steps(config: Config, branch: str | None, clone_url: str | None) -> list[st
     return [
         f"Run `git clone {clone_url} work`, with any user name and your token as the password.",
         "Commit your change, with a subject and a body that explain it. Leave `protected_paths` alone.",
-        f"Run `git push origin HEAD:refs/for/{branch}/TOPIC`, with a short name as TOPIC. It prints the request_id. "
+        f"Run `git push origin HEAD:refs/for/{branch}/TOPIC`, with a short name as TOPIC. "
+        "It prints the request_id. "
         "Without git, call uni_submit_change with a diff and a title.",
-        f"{config.branch.launcher} tests it {when}, with no network. To revise it, push to the same TOPIC again.",
+        f"{config.branch.launcher} tests it {when}, with no network. To revise it, "
+        "push to the same TOPIC again.",
         _FOLLOW,
     ]

@@ -3,7 +3,6 @@
 import json
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import count
 from typing import Any
 
@@ -16,10 +15,10 @@ from starlette.requests import Request
 
 from control_plane.errors import GateError, Refusal
 from control_plane.gate.gate import Gate
-from control_plane.server.registry import Answer, Call, Kind, Tool, check_registry
 from control_plane.server.guidance import instructions
-from control_plane.web.access import gate_url
+from control_plane.server.registry import Answer, Call, Kind, Tool, check_registry
 from control_plane.text import visible
+from control_plane.web.access import gate_url
 from schemas.replies import OPERATOR_SERVER, VERSION, flat_reply
 
 log = logging.getLogger(__name__)
@@ -32,7 +31,9 @@ def build_mcp(gate: Gate, declared: Sequence[Tool]) -> Server[Any]:
 
     async def list_tools(context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         role = context.request and context.request.scope["caller"].role
-        return types.ListToolsResult(tools=[listed[name] for name, tool in tools.items() if role in tool.roles])
+        return types.ListToolsResult(
+            tools=[listed[name] for name, tool in tools.items() if role in tool.roles]
+        )
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         tool, steps = tools.get(params.name), count(1)
@@ -42,7 +43,12 @@ def build_mcp(gate: Gate, declared: Sequence[Tool]) -> Server[Any]:
         async def report_progress(message: str) -> None:
             await context.session.report_progress(next(steps), message=message)
 
-        call = Call(gate, context.request.scope["caller"], gate_url(context.request, gate.config.server), report_progress)
+        call = Call(
+            gate,
+            context.request.scope["caller"],
+            gate_url(context.request, gate.config.server),
+            report_progress,
+        )
         answer = await _answer(tool, call, params.arguments or {})
         return await to_thread.run_sync(_result, gate, tool, answer)
 
@@ -90,9 +96,7 @@ async def _answer(tool: Tool, call: Call, arguments: dict[str, Any]) -> Answer:
     except Refusal as refusal:
         audit_id = None
         if tool.kind is Kind.HUMAN_GATED:
-            call.gate.metrics.count_refusal(refusal.failed_field)
-            with suppress(GateError):  # A refusal does nothing, so it stands even without its row.
-                audit_id = await to_thread.run_sync(call.gate.intake.note_refusal, call.caller.name, refusal)
+            audit_id = await to_thread.run_sync(call.gate.note_refusal, call.caller, refusal)
         data = {"reason": visible(refusal.reason), "failed_field": refusal.failed_field}
         return Answer(data, "Sec", visible(refusal.how_to_fix), audit_id)
     except GateError as error:
@@ -113,7 +117,8 @@ def _result(gate: Gate, tool: Tool, answer: Answer) -> types.CallToolResult:
         git_commit=gate.tip(),
         help=tool.help,
         docs="docs/agents.md",
-        **answer._replace(ok=answer.ok or answer.how_to_fix is None)._asdict(),
+        ok=answer.how_to_fix is None,
+        **answer._asdict(),
     )
     return types.CallToolResult(
         content=[types.TextContent(text=json.dumps(reply))],

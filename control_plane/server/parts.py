@@ -10,14 +10,20 @@ from control_plane.state.request import Request
 from control_plane.state.tokens import Caller
 from control_plane.text import encode
 
-Part = Literal["diff", "description", "spec", "launcher", "review", "stdout", "stderr", "tests", "proof", "receipt"]
+Part = Literal[
+    "diff", "description", "spec", "launcher", "review", "stdout", "stderr", "tests", "proof", "receipt"
+]
 _SHOW_SOURCE = ("diff", "spec", "launcher", "review", "stdout", "stderr")
 _PAGE_CHARACTERS = 19_000  # As JSON spells them, which is how a client counts.
 
 
 def read_part(gate: Gate, caller: Caller, request: Request, part: Part, offset: int) -> dict[str, Any]:
     branch = gate.readiness.branch_of(request.change)
-    if caller.role == "agent" and part in _SHOW_SOURCE and not is_served(gate.repository, gate.config, branch):
+    if (
+        caller.role == "agent"
+        and part in _SHOW_SOURCE
+        and not is_served(gate.repository, gate.config, branch)
+    ):
         raise Forbidden(
             f"This gate serves agents no source of that branch, and so no {part}.",
             "The end of the launcher's output is in approvals_status. An operator can set `branch.launcher`.",

@@ -33,9 +33,8 @@ class Call(NamedTuple):
 class Answer(NamedTuple):
     data: dict[str, Any]
     evidence_class: str = "C"
-    how_to_fix: str | None = None
+    how_to_fix: str | None = None  # Set exactly when the answer is not ok.
     audit_id: str | None = None
-    ok: bool = False  # Even though there is a next step. An answer without one is always ok.
 
 
 @dataclass(frozen=True)

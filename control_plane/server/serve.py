@@ -34,7 +34,7 @@ class DrainingServer(uvicorn.Server):
 
     def _drain(self) -> None:
         log.info("draining")
-        self._gate.lander.drain()
+        self._gate.drain()
         self._gate.watchers.close()
         self.should_exit = True
 

@@ -22,7 +22,18 @@ from control_plane.state.requests import Conflict, UnknownRequest
 from control_plane.state.tokens import Role
 
 _MOST_PER_PAGE = 100
-_BRIEF = {"request_id", "state", "title", "branch", "tag", "proposer", "created_at", "base", "tree", "diff_sha"}
+_BRIEF = {
+    "request_id",
+    "state",
+    "title",
+    "branch",
+    "tag",
+    "proposer",
+    "created_at",
+    "base",
+    "tree",
+    "diff_sha",
+}
 _PROPOSERS: tuple[Role, ...] = ("agent", "operator")
 _EVERYONE: tuple[Role, ...] = (*_PROPOSERS, "reviewer")
 T = TypeVar("T")
@@ -109,10 +120,14 @@ async def repo_status(call: Call, _: Arguments) -> Answer:
 
 async def pending(call: Call, given: arguments.PendingArguments) -> Answer:
     requests = await to_thread.run_sync(call.gate.desk.pending)
-    summaries = await to_thread.run_sync(call.gate.viewer.summaries, requests[given.offset :][:_MOST_PER_PAGE])
+    summaries = await to_thread.run_sync(
+        call.gate.viewer.summaries, requests[given.offset :][:_MOST_PER_PAGE]
+    )
     listed = as_many_as_fit((each.model_dump(include=_BRIEF) for each in summaries), MAX_DATA - 100)
     end = given.offset + len(listed)
-    return Answer({"pending": listed, "total": len(requests), "next_offset": end if end < len(requests) else None})
+    return Answer(
+        {"pending": listed, "total": len(requests), "next_offset": end if end < len(requests) else None}
+    )
 
 
 async def status(call: Call, given: arguments.StatusArguments) -> Answer:
@@ -124,7 +139,9 @@ async def read(call: Call, given: arguments.ReadArguments) -> Answer:
     gate = call.gate
     return Answer(
         await _about_a_request(
-            lambda: read_part(gate, call.caller, gate.requests.get(given.request_id), given.part, given.offset)
+            lambda: read_part(
+                gate, call.caller, gate.requests.get(given.request_id), given.part, given.offset
+            )
         )
     )
 
@@ -138,7 +155,9 @@ async def review(call: Call, given: arguments.ReviewArguments) -> Answer:
 
 
 async def withdraw(call: Call, given: arguments.RequestArguments) -> Answer:
-    return await _outcome(call, await _about_a_request(lambda: call.gate.desk.withdraw(call.caller, given.request_id)), 0)
+    return await _outcome(
+        call, await _about_a_request(lambda: call.gate.desk.withdraw(call.caller, given.request_id)), 0
+    )
 
 
 async def self_audit(call: Call, _: Arguments) -> Answer:
@@ -151,7 +170,8 @@ def declare_tools(config: Config) -> list[Tool]:
         "uni_submit_change",
         Kind.HUMAN_GATED,
         _PROPOSERS,
-        "Submit a change as a diff with a title. This is the usual way. An operator must approve it. It is on "
+        "Submit a change as a diff with a title. This is the usual way. An operator must approve it. "
+        "It is on "
         "the branch only once `merge.state` is `merged`; until then, `how_to_fix` says what to do.",
         arguments.SubmitArguments,
         submit,
@@ -162,9 +182,12 @@ def declare_tools(config: Config) -> list[Tool]:
             "uni_propose_change",
             Kind.HUMAN_GATED,
             _PROPOSERS,
-            "Propose a diff with its own spec, launcher, review file and bundle. If an operator approves it, a "
-            "sandbox runs the launcher, and a tag and a signed receipt record the verdict. `landed` means neither "
-            "PASS nor merged: read `verdict` and `merge.state`. The same call again attaches to the same request.",
+            "Propose a diff with its own spec, launcher, review file and bundle. "
+            "If an operator approves it, a "
+            "sandbox runs the launcher, and a tag and a signed receipt record the verdict. "
+            "`landed` means neither "
+            "PASS nor merged: read `verdict` and `merge.state`. "
+            "The same call again attaches to the same request.",
             arguments.ProposeArguments,
             propose,
             changes_repository=True,
@@ -174,7 +197,8 @@ def declare_tools(config: Config) -> list[Tool]:
             "uni_check_change",
             Kind.READ_ONLY,
             _PROPOSERS,
-            "A dry run of uni_propose_change: every check and the trial apply. Nobody is asked; nothing runs.",
+            "A dry run of uni_propose_change: every check and the trial apply. Nobody is asked; "
+            "nothing runs.",
             arguments.CheckArguments,
             check,
         ),
@@ -226,5 +250,7 @@ def declare_tools(config: Config) -> list[Tool]:
             arguments.RequestArguments,
             withdraw,
         ),
-        Tool("uni_self_audit", Kind.READ_ONLY, _EVERYONE, self_audit_help(config.status), Arguments, self_audit),
+        Tool(
+            "uni_self_audit", Kind.READ_ONLY, _EVERYONE, self_audit_help(config.status), Arguments, self_audit
+        ),
     ]

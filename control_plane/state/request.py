@@ -6,7 +6,9 @@ from typing import Literal
 from pydantic import AwareDatetime, BaseModel, ConfigDict
 
 Verdict = Literal["PASS", "PARTIAL", "FAIL"]
-State = Literal["pending", "landing", "landed", "denied", "expired", "withdrawn", "superseded", "stale", "error"]
+State = Literal[
+    "pending", "landing", "landed", "denied", "expired", "withdrawn", "superseded", "stale", "error"
+]
 OPEN_STATES: tuple[State, ...] = ("pending", "landing")
 MAX_NOTE = 4000
 

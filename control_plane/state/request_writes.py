@@ -19,13 +19,30 @@ def add(transaction: sqlite3.Connection, request: Request, retry_key: str, paylo
     change, facts = request.change, request.model_dump_json()
     transaction.execute(
         "INSERT INTO requests VALUES (NULL, ?, ?, 'pending', ?, ?, ?, NULL, ?)",
-        (request.id, retry_key, request.proposer, change.tag, change.review.sha256 if change.review else "", facts),
+        (
+            request.id,
+            retry_key,
+            request.proposer,
+            change.tag,
+            change.review.sha256 if change.review else "",
+            facts,
+        ),
     )
-    bulk = payload.diff, encode("\0".join(payload.paths)), payload.review, payload.contents.model_dump_json(), payload.message
+    bulk = (
+        payload.diff,
+        encode("\0".join(payload.paths)),
+        payload.review,
+        payload.contents.model_dump_json(),
+        payload.message,
+    )
     transaction.execute("INSERT INTO payloads VALUES (?, ?, ?, ?, ?, ?)", (request.id, *bulk))
     if payload.pack and len(payload.pack) <= _LARGEST_KEPT_PACK + len(payload.diff):
         transaction.execute("INSERT INTO trees VALUES (?, ?)", (request.id, payload.pack))
-    charge(transaction, request.proposer, len(facts) + len(change.bundle) + sum(len(part) for part in bulk if part))
+    charge(
+        transaction,
+        request.proposer,
+        len(facts) + len(change.bundle) + sum(len(part) for part in bulk if part),
+    )
     details = change.model_dump(include={"tag", "branch", "base", "tree", "diff_sha", "bundle"})
     return write_audit(transaction, "proposed", request.proposer, request_id=request.id, **details)
 

@@ -54,8 +54,11 @@ class Requests:
         return next(iter(self._where("retry_key = ? ORDER BY number DESC LIMIT 1", retry_key)), None)
 
     def latest_on_topic(self, proposer: str, branch: str | None, topic: str) -> Request | None:
-        condition = "proposer = ? AND json_extract(facts, '$.topic') = ? AND json_extract(facts, '$.change.branch') = ?"
-        return next(iter(self._where(f"{condition} ORDER BY number DESC LIMIT 1", proposer, topic, branch)), None)
+        condition = ("proposer = ? AND json_extract(facts, '$.topic') = ? AND json_extract(facts, "
+        "'$.change.branch') = ?")
+        return next(
+            iter(self._where(f"{condition} ORDER BY number DESC LIMIT 1", proposer, topic, branch)), None
+        )
 
     def denials_before(self, request: Request, limit: int) -> list[Request]:
         """Of the same diff, or of another that gives the same tree."""
@@ -63,14 +66,19 @@ class Requests:
             each.id: each
             for field, value in (("diff_sha", request.change.diff_sha), ("tree", request.change.tree))
             for each in self._where(
-                f"state = 'denied' AND json_extract(facts, '$.change.{field}') = ? ORDER BY number DESC LIMIT ?", value, limit
+                "state = 'denied' AND json_extract(facts, "
+                f"'$.change.{field}') = ? ORDER BY number DESC LIMIT ?",
+                value,
+                limit,
             )
         }
         return [each for each in found.values() if each.created_at < request.created_at]
 
     def queued(self) -> list[Request]:
         """Those that wait to be merged, in the order of their approval."""
-        return self._where("json_extract(facts, '$.merge.state') = 'queued' ORDER BY json_extract(facts, '$.decision.at')")
+        return self._where(
+            "json_extract(facts, '$.merge.state') = 'queued' ORDER BY json_extract(facts, '$.decision.at')"
+        )
 
     def holding(self, tag: str) -> Request | None:
         return next(iter(self._where("tag = ? AND state IN ('pending', 'landing', 'landed')", tag)), None)
@@ -89,7 +97,8 @@ class Requests:
         self, limit: int, states: Sequence[str] = (), verdict: str = "", text: str = "", before: str = ""
     ) -> list[Request]:
         """The newest first. `text` is looked for in the id, tag, proposer, spec and title; `before` is an id."""
-        searched = "id || ' ' || tag || ' ' || proposer || ' ' || json_extract(facts, '$.change.spec.path', '$.change.title')"
+        searched = ("id || ' ' || tag || ' ' || proposer || ' ' || json_extract(facts, '$.change.spec.path', "
+        "'$.change.title')")
         filters: list[tuple[str, Sequence[str]]] = [
             (f"state IN ({', '.join('?' * len(states))})", states),
             ("verdict = ?", [verdict]),
@@ -106,11 +115,14 @@ class Requests:
         return int(self._database.rows(query, proposer)[0][0])
 
     def paths(self, request_id: str) -> tuple[str, ...]:
-        return _paths(self._database.rows("SELECT paths FROM payloads WHERE request_id = ?", request_id)[0][0])
+        return _paths(
+            self._database.rows("SELECT paths FROM payloads WHERE request_id = ?", request_id)[0][0]
+        )
 
     def payload(self, request_id: str) -> Payload:
         query = (
-            "SELECT diff, paths, pack, review, contents, message FROM payloads LEFT JOIN trees USING (request_id) "
+            "SELECT diff, paths, pack, review, contents, "
+            "message FROM payloads LEFT JOIN trees USING (request_id) "
             "WHERE request_id = ?"
         )
         diff, paths, pack, review, contents, message = self._database.rows(query, request_id)[0]

@@ -32,16 +32,27 @@ class RunTable:
         packed = {name: zlib.compress(content, 1) for name, content in parts.items()}
         # Whatever comes to rest on this run is synced, and the run with it.
         with self._database.transaction(sync=False) as transaction:
-            row = run.key, run.tree, canonical_json(run.command), run.started_at.isoformat(), run.model_dump_json()
+            row = (
+                run.key,
+                run.tree,
+                canonical_json(run.command),
+                run.started_at.isoformat(),
+                run.model_dump_json(),
+            )
             number = transaction.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
-            transaction.executemany("INSERT INTO run_parts VALUES (?, ?, ?)", [(number, *part) for part in packed.items()])
+            transaction.executemany(
+                "INSERT INTO run_parts VALUES (?, ?, ?)", [(number, *part) for part in packed.items()]
+            )
             if payer:
                 charge(transaction, payer, sum(map(len, packed.values())))
         return run.model_copy(update={"number": number})
 
     def _where(self, condition: str, *values: object) -> list[KnownRun]:
         rows = self._database.rows(f"SELECT number, facts FROM runs WHERE {condition}", *values)
-        return [KnownRun.model_validate_json(facts).model_copy(update={"number": number}) for number, facts in rows]
+        return [
+            KnownRun.model_validate_json(facts).model_copy(update={"number": number})
+            for number, facts in rows
+        ]
 
     def latest(self, key: str) -> KnownRun | None:
         return next(iter(self._where("key = ? ORDER BY number DESC LIMIT 1", key)), None)

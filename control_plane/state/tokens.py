@@ -31,7 +31,9 @@ class Tokens:
                 "Use up to 64 letters, digits and `._@-`. Names appear in public receipts.",
             )
         if email is not None and not re.fullmatch(r"[\w.!#$%&'*+/=?^`{|}~\[\]-]{1,100}@[\w.-]{1,150}", email):
-            raise GateError(f"'{one_line(email)}' is not an email address.", "Give one such as name@example.org.")
+            raise GateError(
+                f"'{one_line(email)}' is not an email address.", "Give one such as name@example.org."
+            )
         token = f"uni_{role}_{secrets.token_urlsafe(32)}"
         with self._database.transaction() as transaction:
             if self._database.rows("SELECT 1 FROM tokens WHERE name = ? AND revoked_at IS NULL", name):
@@ -56,7 +58,9 @@ class Tokens:
         return [dict(zip(columns, row, strict=True)) for row in rows]
 
     def email_of(self, name: str) -> str | None:
-        rows = self._database.rows("SELECT email FROM tokens WHERE name = ? ORDER BY rowid DESC LIMIT 1", name)
+        rows = self._database.rows(
+            "SELECT email FROM tokens WHERE name = ? ORDER BY rowid DESC LIMIT 1", name
+        )
         return next((email for (email,) in rows), None)
 
     def holder_of(self, token: str) -> Caller | None:

@@ -1,6 +1,8 @@
 """Who may reach what: host names, bearer tokens and roles. Errors become JSON here too."""
 
+import base64
 from collections.abc import Collection
+from contextlib import suppress
 
 from anyio import to_thread
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
@@ -12,13 +14,22 @@ from control_plane.config.gate import ServerConfig
 from control_plane.errors import Forbidden, GateError, Refusal
 from control_plane.state.requests import Conflict, UnknownRequest
 from control_plane.state.tokens import Caller, Role, Tokens
+from control_plane.web.turns import CallsUnderWay, TooManyCalls
 
 
 class Unauthenticated(GateError):
     pass
 
 
-_STATUS = {Refusal: 400, Unauthenticated: 401, Forbidden: 403, UnknownRequest: 404, Conflict: 409}
+_STATUS = {
+    Refusal: 400,
+    Unauthenticated: 401,
+    Forbidden: 403,
+    UnknownRequest: 404,
+    Conflict: 409,
+    TooManyCalls: 429,
+}
+_MCP_CALLS_PER_TOKEN = 220  # Above the 200 requests that an agent may have pending, and wait on.
 
 
 def status_of(error: GateError) -> int:
@@ -31,13 +42,16 @@ def error_response(_: Request, error: Exception) -> Response:
     return JSONResponse({"reason": error.reason, "how_to_fix": error.how_to_fix}, status_of(error), challenge)
 
 
-def require_token(request: Request, tokens: Tokens, *roles: Role) -> Caller:
+def require_token(request: Request, tokens: Tokens, *roles: Role, as_password: bool = False) -> Caller:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    if as_password and scheme.lower() == "basic":
+        scheme, token = "bearer", _password_in(token)
     caller = tokens.holder_of(token.strip()) if scheme.lower() == "bearer" else None
     if caller is None:
         raise Unauthenticated(
             "The token is missing, unknown or revoked.",
-            "Send `Authorization: Bearer TOKEN`. `uni-gate token add` makes a token.",
+            f"{'Give it as the password' if as_password else 'Send `Authorization: Bearer TOKEN`'}. "
+            "`uni-gate token add` makes a token.",
         )
     if caller.role not in roles:
         raise Forbidden(
@@ -45,6 +59,13 @@ def require_token(request: Request, tokens: Tokens, *roles: Role) -> Caller:
             f"Use a token with the role {' or '.join(roles)}.",
         )
     return caller
+
+
+def _password_in(credentials: str) -> str:
+    with suppress(ValueError):
+        user, _, password = base64.b64decode(credentials).decode().partition(":")
+        return password or user
+    return ""
 
 
 def gate_url(request: Request, config: ServerConfig) -> str:
@@ -59,12 +80,16 @@ class GuardedMcp:
 
     def __init__(self, app: ASGIApp, tokens: Tokens, max_body: int, max_diff: int) -> None:
         self._app, self._tokens, self._max_body, self._max_diff = app, tokens, max_body, max_diff
+        self._calls = CallsUnderWay(_MCP_CALLS_PER_TOKEN)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        scope["caller"] = await to_thread.run_sync(require_token, request, self._tokens, "agent", "operator", "reviewer")
+        scope["caller"] = await to_thread.run_sync(
+            require_token, request, self._tokens, "agent", "operator", "reviewer"
+        )
         if int(request.headers.get("content-length", 0)) <= self._max_body:
-            return await self._app(scope, receive, send)
+            with self._calls.one_more(scope["caller"]):
+                return await self._app(scope, receive, send)
         message = f"The call is too large: a diff may have {self._max_diff:,} bytes. Split the change."
         error = {"code": -32600, "message": message, "data": {"failed_field": "diff"}}
         return await JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, 413)(scope, receive, send)

@@ -65,7 +65,7 @@ class Trees:
     def flags(self, old, new, **policy):
         base, diff = self.tree(old), read_diff(self.diff(old, new), DiffConfig())
         trial = trial_apply(self.store, base, diff, DiffConfig())
-        roles = {"spec": SPEC, "launcher": LAUNCHER, "review": REVIEW}
+        roles = {"spec": SPEC, "launcher": LAUNCHER, "review": REVIEW, "branch_launcher": None}
         return check_paths(self.store, base, diff, trial, **roles, config=PolicyConfig(**policy))
 
     def stock_apply(self, base, data):

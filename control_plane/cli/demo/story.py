@@ -12,12 +12,11 @@ from mcp.client.streamable_http import streamable_http_client
 from control_plane.cli.decide import confirm
 from control_plane.cli.demo import sample
 from control_plane.cli.demo.stage import Stage, set_stage
-from control_plane.cli.propose import print_reply, send_proposal
+from control_plane.cli.propose import print_reply
+from control_plane.cli.sending import Change, send_change
 from control_plane.cli.terminal import say
 from control_plane.cli.verify import verify
 from control_plane.errors import GateError
-
-_PATHS = [sample.SPEC, sample.LAUNCHER, sample.REVIEW]
 
 
 def tell_story(sandbox: str | None, ask: bool) -> None:
@@ -45,7 +44,11 @@ def _heading(text: str) -> None:
 
 def _propose(stage: Stage, diff: str, ask: bool) -> str | None:
     """The tag, if it landed."""
-    reply = asyncio.run(send_proposal(stage.agent, diff, _PATHS, wait=0))
+    reply = asyncio.run(
+        send_change(
+            stage.agent, stage.repo, Change(diff, sample.SPEC, sample.LAUNCHER, sample.REVIEW), wait=0
+        )
+    )
     if request_id := reply["data"].get("request_id"):
         request = stage.operator.detail(request_id)
         if not ask:
