@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -48,21 +49,36 @@ def _first_line(path: str) -> bytes:
     return b""
 
 
-def why_not_startable(program: str, env: dict[str, str]) -> str | None:
-    path = _find(program, env)
+def why_not_startable(command: list[str], env: dict[str, str]) -> str | None:
+    path = _find(command[0], env)
     if path is None:
-        return f"The sandbox has no program {program!r}."
+        return f"The sandbox has no program {command[0]!r}."
     line = _first_line(path)
     # Only blanks separate words here: the kernel takes a CR as part of the name.
-    words = [os.fsdecode(word) for word in line[2:].replace(b"\t", b" ").split(b" ") if word]
-    if not line.startswith(b"#!") or not words:
+    words = re.split(r"[ \t]+", os.fsdecode(line[2:]).strip(" \t"), maxsplit=1)
+    if line.startswith(b"#!") and words[0]:
+        if _find(words[0], env) is None:
+            return f"The sandbox has no interpreter {words[0]!r}, which the first line of {path!r} names."
+        command = words
+    name = _program_behind_env(command)
+    if name is None or _find(name, env):
         return None
-    needed = words[:1]
-    if os.path.basename(words[0]) == "env":
-        needed += [word for word in words[1:] if word != "-S"][:1]
-    for name in needed:
-        if not name.startswith("-") and "=" not in name and _find(name, env) is None:
-            return f"The sandbox has no interpreter {name!r}, which the first line of {program!r} names."
+    advice = " A `#!` line needs `env -S` to pass options." if len(name.split()) > 1 else ""
+    return f"The sandbox has no interpreter {name!r}.{advice}"
+
+
+def _program_behind_env(command: list[str]) -> str | None:
+    """What `env` would look for. None for another command, or if only running it could tell."""
+    program, *words = command
+    if os.path.basename(program) != "env" or not words:
+        return None
+    if split := re.match(r"-S|--split-string=", words[0]):
+        words = words[0][split.end() :].split() + words[1:]
+    for word in words:
+        if word.startswith(("-", "PATH=")) or re.search(r"""[$'"\\]""", word):
+            return None
+        if "=" not in word:
+            return word
     return None
 
 

@@ -48,7 +48,7 @@ def _launch(order: Launch, diff: bytes) -> None:
     if sys.argv[1:]:
         launcher.limit(int(sys.argv[1]))
     env = launcher.environment(order.env)
-    obstacle = launcher.why_not_startable(order.command[0], env)
+    obstacle = launcher.why_not_startable(order.command, env)
     _answer(Report(derived, files, obstacle))
     if obstacle is None:
         launcher.become(order.command, env)

@@ -1,5 +1,7 @@
 """A repository with a supply of real sandboxes, and jobs whose tree git derives independently."""
 
+import base64
+import json
 import os
 import secrets
 import time
@@ -131,3 +133,9 @@ def eventually(condition):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return result
+
+
+def signed_run(gate, data):
+    """What the attestation of a landing says about its run."""
+    envelope = json.loads(gate.repo.read(data["receipt_path"].removesuffix(".md") + ".intoto.json"))
+    return json.loads(base64.b64decode(envelope["payload"]))["predicate"]["uniLanding"]["run"]
