@@ -7,16 +7,6 @@ import os
 import signal
 import sys
 
-_MEMORY_EVENTS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
-
-
-def memory_kills() -> str:
-    """How many processes the kernel has killed here for want of memory."""
-    for path in filter(os.path.exists, _MEMORY_EVENTS):
-        with open(path) as file:
-            return dict(line.split() for line in file).get("oom_kill", "")
-    return ""
-
 
 def hide(path: str) -> str:
     os.mkdir(path, 0o700)

@@ -6,7 +6,6 @@ import os
 import re
 import resource
 import signal
-import subprocess
 from contextlib import suppress
 from typing import NoReturn
 
@@ -22,12 +21,6 @@ def furnish(order: Launch) -> None:
         file.write(f"[safe]\ndirectory = {WORK}\n")
     for folder in order.read_only:
         os.scandir(folder).close()  # One that is closed to this user must not pass for a failed test.
-    for target, source in order.copies.items():
-        os.makedirs(target, exist_ok=True)
-        copy = ["cp", "-RPp", f"{source}/.", target]
-        done = subprocess.run(copy, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
-        if done.returncode:
-            raise OSError(f"{target} could not be copied: {done.stderr[:500]}")
 
 
 def environment(chosen: dict[str, str]) -> dict[str, str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from sandbox_worker import launcher, tree
+from sandbox_worker import copies, launcher, tree
 from sandbox_worker.messages import (
     WORK,
     Failed,
@@ -26,8 +26,8 @@ def main() -> None:
         os.umask(0o022)
         os.chdir(WORK)
         while isinstance(order := read_message(read), Stage):
-            tree.stage(order, iter(lambda: read_frame(read), b""))
-            _answer(Staged(order.tree))
+            date = tree.stage(order, iter(lambda: read_frame(read), b""))
+            _answer(Staged(order.tree, date))
         assert isinstance(order, Launch)
         _launch(order, read_frame(read))
     except EOFError:
@@ -45,6 +45,7 @@ def _launch(order: Launch, diff: bytes) -> None:
         return
     tree.commit(derived, order.ignored)
     launcher.furnish(order)
+    copies.make(order.copies, order.read_only, order.date)
     if sys.argv[1:]:
         launcher.limit(int(sys.argv[1]))
     env = launcher.environment(order.env)

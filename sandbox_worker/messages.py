@@ -24,10 +24,12 @@ class Stage(NamedTuple):
     tree: str
     forget: list[str]  # Objects of the previous tree that this one lacks.
     loose: bool  # Only loose objects can be forgotten later.
+    date: int  # The mtime of every file. For a first tree, the earliest that will do.
 
 
 class Staged(NamedTuple):
     tree: str
+    date: int
 
 
 class Launch(NamedTuple):
@@ -40,6 +42,7 @@ class Launch(NamedTuple):
     copies: dict[str, str]  # Target to source.
     read_only: list[str]
     ignored: list[str]  # The configured folders that lie in the tree.
+    date: int  # As it was staged.
 
 
 class Report(NamedTuple):

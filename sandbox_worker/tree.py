@@ -32,6 +32,7 @@ name = uni-gate
 email = uni-gate@localhost
 """
 _NO_CONVERSION = "* -text -filter -ident !working-tree-encoding\n"
+_CLOCK_TICK_SECONDS = 0.02  # The clock that dates files lags by less than this.
 _ENVIRONMENT = {
     "PATH": os.environ.get("PATH", os.defpath),
     "GIT_DIR": ".git",
@@ -70,7 +71,9 @@ def _object_path(oid: str) -> str:
     return f".git/objects/{oid[:2]}/{oid[2:]}"
 
 
-def stage(order: Stage, pack: Iterator[bytes]) -> None:
+def stage(order: Stage, pack: Iterator[bytes]) -> int:
+    """Returns the one mtime of all files, so that how the tree got here changes no build tool's mind."""
+    date = order.date
     if order.previous is None:
         _create_repository(order.algorithm)
     if head := next(pack, None):
@@ -78,25 +81,31 @@ def stage(order: Stage, pack: Iterator[bytes]) -> None:
         _git(*store, stream=chain([head], pack))
     if order.previous is None:
         _git("-c", "checkout.workers=4", "read-tree", "-m", "-u", order.tree)
-        _backdate()
+        date = _recent_date(order.date)
+        _set_date(_git("ls-files", "-z"), date)
         _git("update-index", "--split-index", "--refresh")
     elif order.previous == order.tree:
         _git("write-tree")  # Reading the index now has a copy-on-write view take its copy early.
     else:
-        _catch_up(order.previous, order.tree)
+        _catch_up(order.previous, order.tree, date)
     for oid in order.forget:
         os.unlink(_object_path(oid))
+    return date
 
 
-def _catch_up(previous: str, tree: str) -> None:
+def _catch_up(previous: str, tree: str, date: int) -> None:
+    written = _git("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", previous, tree)
     # The old shared index names files that are gone, so each way ends with a new one.
     with suppress(GitFailed):
         _git("apply", "--index", "--whitespace=nowarn", stdin=_git("diff-tree", "--binary", previous, tree))
+        _set_date(written, date)
+        _git("update-index", "-z", "--stdin", stdin=written)
         if _git("-c", "splitIndex.maxPercentChange=0", "write-tree").decode().strip() == tree:
             return
     # Several times slower, but right for what no diff can say, such as an empty folder.
     _git("read-tree", "--reset", "-u", tree)
-    _git("update-index", "--split-index")
+    _set_date(written, date)
+    _git("update-index", "--split-index", "--refresh")
 
 
 def _create_repository(algorithm: str) -> None:
@@ -110,13 +119,16 @@ def _create_repository(algorithm: str) -> None:
     os.makedirs(".git/objects/pack")
 
 
-def _backdate() -> None:
-    """Git rereads, at every turn, each file that was written in the same second as the index."""
-    now = int(time.time())
-    names = _git("ls-files", "-z").split(b"\0")[:-1]
-    fresh = [name for name in names if os.lstat(name).st_mtime >= now - 1]
-    for name in fresh:
-        os.utime(name, (now - 2, now - 2), follow_symlinks=False)
+def _recent_date(earliest: int) -> int:
+    """Git rereads, at every turn, each file that is dated in the same second as the index."""
+    date = max(int(time.time()) - 2, earliest)
+    time.sleep(max(0, date + _CLOCK_TICK_SECONDS - time.time()))  # What the diff writes must be newer.
+    return date
+
+
+def _set_date(names: bytes, date: int) -> None:
+    for name in names.split(b"\0")[:-1]:
+        os.utime(name, (date, date), follow_symlinks=False)
 
 
 def apply(diff: bytes) -> None:

@@ -1,6 +1,8 @@
 """The door to sandboxes. Landings, `adopt`, `doctor` and replays all run their launchers through it."""
 
 import secrets
+import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -14,7 +16,12 @@ from control_plane.git.store import ObjectStore
 from control_plane.record.verdict import Judgement, judge
 from control_plane.runs.command import command_for
 from control_plane.sandboxes.choice import open_sandboxes
-from control_plane.sandboxes.interface import Job, OnOutput, Run, Sandboxes
+from control_plane.sandboxes.interface import CutShort, Job, OnOutput, Run, Sandboxes
+
+_TOLD_TO_END = {128 + each for each in (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)}
+# A signal to a whole process tree may reach the server last. It gets this long to hear of its own.
+_NOTICE_AFTER_A_KILL_SECONDS = 2.0
+_NOTICE_AFTER_A_FAILURE_SECONDS = 0.2
 
 
 class SetAside(NamedTuple):
@@ -37,8 +44,9 @@ class Result:
 class Runner:
     """Safe to share between threads."""
 
-    def __init__(self, config: Config, sandboxes: Sandboxes) -> None:
-        self._config, self._sandboxes = config, sandboxes
+    def __init__(self, config: Config, sandboxes: Sandboxes, *, serving: bool = False) -> None:
+        self._config, self._sandboxes, self._serving = config, sandboxes, serving
+        self._stopping = threading.Event()
 
     def prepare(self, base_tree: str) -> None:
         """Hint that a job on this base may come. Returns at once and never raises."""
@@ -55,28 +63,74 @@ class Runner:
         on_set_aside: Callable[[SetAside], None] = lambda _: None,
     ) -> Result:
         """Raises SandboxFault when there is no true result. `on_set_aside` is told before each new run."""
-        run = self._sandboxes.run(job, on_output)
+        earlier: list[SetAside] = []
+        while True:
+            causes = [each.cause for each in earlier]
+            repeated = causes[-1:] == ["killed"]
+            run, killed = self._attempt(job, on_output, plain="overlay" in causes, repeated=repeated)
+            result = Result(run, tuple(earlier))
+            if killed:
+                self._give_way_to_a_stop(_NOTICE_AFTER_A_KILL_SECONDS)
+            elif run.exit_code is None or result.judgement.verdict == "PASS":
+                return result
+            if killed and not repeated:
+                earlier.append(SetAside(run, "killed"))
+            elif run.on_overlay:
+                self._give_way_to_a_stop(0)
+                earlier.append(SetAside(run, "overlay"))
+            else:
+                # A launcher whose child got the signal fails with a status of its own choosing.
+                self._give_way_to_a_stop(_NOTICE_AFTER_A_FAILURE_SECONDS)
+                return result
+            on_set_aside(earlier[-1])
+
+    def run_launcher(
+        self,
+        store: ObjectStore,
+        base_tree: str,
+        tree: str,
+        path: str,
+        on_output: OnOutput | None = None,
+        on_set_aside: Callable[[SetAside], None] = lambda _: None,
+    ) -> Result:
+        """Run a launcher on `tree`, which `store` holds. The repository itself must hold `base_tree`."""
+        command = command_for(store, tree, path, self._config.launcher)
+        diff = store.patch_between(base_tree, tree)
+        job = Job(base_tree, diff, store.changed_paths(base_tree, tree), tree, command)
+        return self.run(job, on_output, on_set_aside)
+
+    def wind_down(self) -> None:
+        """The server is stopping, so a run that does not pass ends in a SandboxFault and is not repeated."""
+        self._stopping.set()
+
+    def close(self) -> None:
+        """Stop every sandbox, running ones too, whose `run` then raises SandboxFault."""
+        self.wind_down()
+        self._sandboxes.close()
+
+    def _attempt(
+        self, job: Job, on_output: OnOutput | None, *, plain: bool, repeated: bool
+    ) -> tuple[Run, bool]:
+        """The run, and whether something other than our limits may have killed it."""
+        try:
+            run = self._sandboxes.run(job, on_output, plain=plain)
+        except SandboxFault as fault:
+            if isinstance(fault, CutShort) and not repeated:
+                return fault.run, True
+            self._give_way_to_a_stop(_NOTICE_AFTER_A_KILL_SECONDS)
+            raise
         if run.tree != job.tree:
             raise SandboxFault(
                 f"The sandbox derived the tree {run.tree}, not the approved {job.tree}.",
                 "Run `uni-gate doctor` to check the sandbox.",
             )
-        return Result(run)
+        return run, run.exit_code in _TOLD_TO_END and not run.limit_passed
 
-    def run_launcher(
-        self, store: ObjectStore, base_tree: str, tree: str, path: str, on_output: OnOutput | None = None
-    ) -> Result:
-        """Run a launcher on `tree`, which `store` holds. The repository itself must hold `base_tree`."""
-        command = command_for(store, tree, path, self._config.launcher)
-        diff = store.patch_between(base_tree, tree)
-        return self.run(Job(base_tree, diff, store.changed_paths(base_tree, tree), tree, command), on_output)
-
-    def wind_down(self) -> None:
-        """The server is stopping, so a run that was cut short ends in a SandboxFault and is not repeated."""
-
-    def close(self) -> None:
-        """Stop every sandbox, running ones too, whose `run` then raises SandboxFault."""
-        self._sandboxes.close()
+    def _give_way_to_a_stop(self, seconds: float) -> None:
+        if self._stopping.wait(seconds if self._serving else 0):
+            raise SandboxFault(
+                "The server is stopping, and that may be what ended the launcher.", "Start it again."
+            )
 
 
 @contextmanager
@@ -91,5 +145,5 @@ def open_runner(
     """A server gives its `owner` name and its `cache`, and gets snapshots and spares."""
     owner = owner or secrets.token_hex(8)
     sandboxes = open_sandboxes(config, repository, owner=owner, cache=cache, hidden=[state])
-    with closing(Runner(config, sandboxes)) as runner:
+    with closing(Runner(config, sandboxes, serving=cache is not None)) as runner:
         yield runner

@@ -29,7 +29,9 @@ def open_sandboxes(
     differences = Differences(repository.store)
     if cache is None:
         return Supply(runtime, config.launcher, folders, differences)
-    snapshots = Snapshots(runtime, differences) if isinstance(runtime, SnapshotRuntime) else None
+    snapshots = None
+    if isinstance(runtime, SnapshotRuntime):
+        snapshots = Snapshots(runtime, differences, folders.tree_date)
     return SupplyWithSpares(runtime, config, folders, differences, snapshots)
 
 

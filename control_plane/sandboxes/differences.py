@@ -1,5 +1,6 @@
 """What a sandbox must learn and forget to get from one tree to another."""
 
+import resource
 import threading
 from collections.abc import Iterator
 from functools import lru_cache
@@ -7,6 +8,8 @@ from typing import NamedTuple
 
 from control_plane.git.objects import SUBMODULE
 from control_plane.git.store import ObjectStore
+
+_PAGE_BYTES = resource.getpagesize()
 
 
 class Difference(NamedTuple):
@@ -23,6 +26,7 @@ class Differences:
         self.algorithm = store.algorithm
         self._git = store.git
         self._remembered = lru_cache(maxsize=8)(self._between)
+        self.bytes_on_disk = lru_cache(maxsize=8)(self._bytes_on_disk)
         self._turn = threading.Lock()  # When HEAD moves, every spare asks the same thing at once.
 
     def between(self, old: str | None, new: str) -> Difference:
@@ -40,6 +44,14 @@ class Differences:
         return Difference(
             "".join(f"{oid}\n" for oid in changed).encode(), self._objects(old, f"^{new}").decode().split()
         )
+
+    def _bytes_on_disk(self, tree: str) -> int:
+        """A tmpfs gives each file whole pages."""
+        sizes = (
+            row.split(maxsplit=4)[3]
+            for row in self._git.run("ls-tree", "-r", "-l", "-z", tree).split(b"\0")[:-1]
+        )
+        return sum(-(-int(size) // _PAGE_BYTES) for size in sizes if size.isdigit()) * _PAGE_BYTES
 
     def _objects(self, *trees: str) -> bytes:
         return self._git.run("rev-list", "--objects", "--no-object-names", *trees)

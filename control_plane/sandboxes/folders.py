@@ -8,6 +8,7 @@ from control_plane.config.sandbox import Folder, LauncherConfig
 from control_plane.errors import SandboxFault
 from control_plane.git.objects import FOLDER, SUBMODULE
 from control_plane.git.repository import Repository
+from control_plane.sandboxes.tree_date import TreeDate
 from control_plane.text import quote_path
 from sandbox_worker.messages import WORK
 
@@ -35,6 +36,11 @@ class Folders:
         self._wanted += [(each.source, f"{_ORIGINALS}/{n}") for n, each in enumerate(config.copies)]
         targets = map(_absolute, (*config.read_only, *config.copies))
         self.in_tree = [str(path.relative_to(WORK)) for path in targets if path.is_relative_to(WORK)]
+        self.tree_date = TreeDate(self._hidden)
+
+    def update_tree_date(self) -> None:
+        in_tree = [source for source, target in self._wanted if target.startswith(f"{WORK}/")]
+        self.tree_date.keep_after([self._source(source) for source in in_tree])
 
     def mounts(self) -> list[Mount]:
         """What to mount read-only, outermost first. The worker makes `copies` from some of them."""

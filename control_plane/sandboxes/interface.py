@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from control_plane.errors import SandboxFault
+
 Stream = Literal["stdout", "stderr"]
 Limit = Literal["time", "memory", "output"]
 OnOutput = Callable[[Stream, bytes], None]
@@ -34,6 +36,15 @@ class Run:
     seconds: float
     sandbox: Mapping[str, str]  # `kind`, and the image's digest or the runtime's version. Public.
     limits: Mapping[str, int | float | str]  # Only those that were enforced. Public.
+    on_overlay: bool = False  # Whether the tree was a copy-on-write view of a snapshot.
+
+
+class CutShort(SandboxFault):
+    """Something outside the sandbox is known to have ended `run`, or one of its processes."""
+
+    def __init__(self, cause: SandboxFault, run: Run) -> None:
+        super().__init__(cause.reason, cause.how_to_fix)
+        self.run = run
 
 
 class Sandboxes(Protocol):
@@ -45,8 +56,11 @@ class Sandboxes(Protocol):
     def check(self, base_tree: str, paths: Sequence[str]) -> None:
         """Raise the SandboxFault that the configured folders would cause in a job on these paths."""
 
-    def run(self, job: Job, on_output: OnOutput | None = None) -> Run:
-        """Block until the launcher is done. Raises SandboxFault when there is no true result."""
+    def run(self, job: Job, on_output: OnOutput | None = None, *, plain: bool = False) -> Run:
+        """Block until the launcher is done. Raises SandboxFault when there is no true result.
+
+        With `plain`, the tree is never an overlay.
+        """
 
     def close(self) -> None:
         """Stop every sandbox, running ones too, whose `run` then raises SandboxFault."""

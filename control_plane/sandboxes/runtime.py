@@ -4,6 +4,7 @@ import signal
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Protocol, runtime_checkable
 
+from control_plane.config.load import Config
 from control_plane.errors import SandboxFault
 from control_plane.sandboxes.interface import Stream
 
@@ -16,7 +17,15 @@ class TransientFault(SandboxFault):
 
 class Exit(NamedTuple):
     code: int  # 128 + N after signal N.
-    out_of_memory: bool = False
+    out_of_memory: bool = False  # At the sandbox's own limit.
+    disturbance: SandboxFault | None = None  # What, outside the sandbox, had a hand in this end.
+
+
+def with_room(config: Config, tree_mib: int) -> Config:
+    """For a container, whose scratch disk counts as memory too."""
+    launcher = config.launcher
+    raised = {"disk_mib": launcher.disk_mib + tree_mib, "memory_mib": launcher.memory_mib + tree_mib}
+    return config.model_copy(update={"launcher": launcher.model_copy(update=raised)})
 
 
 class Process(Protocol):
@@ -37,7 +46,7 @@ class Process(Protocol):
         """Pieces of output as they come, until the process is over. Called once."""
 
     def wait(self) -> Exit:
-        """After the output's end or `kill`. Raises SandboxFault if the infrastructure ended the process."""
+        """After the output's end or `kill`. Raises SandboxFault if it cannot tell how the process ended."""
 
     def alive(self) -> bool:
         """Whether an idle worker is still there and fit for a job."""
@@ -52,8 +61,8 @@ class Process(Protocol):
 class Runtime(Protocol):
     """One kind of sandbox. Safe to share between threads."""
 
-    def start(self) -> Process:
-        """A sandbox with an empty /work. Raises SandboxFault."""
+    def start(self, tree_mib: int = 0) -> Process:
+        """A sandbox with an empty /work, whose limits leave that much more room. Raises SandboxFault."""
 
     def sweep(self) -> None:
         """Remove what an earlier server of this owner left. Done before any `start`. Raises SandboxFault."""

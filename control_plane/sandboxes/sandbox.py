@@ -12,8 +12,8 @@ from control_plane.config.section import MIB
 from control_plane.errors import SandboxFault
 from control_plane.sandboxes.differences import Differences
 from control_plane.sandboxes.folders import Folders
-from control_plane.sandboxes.interface import Job, Limit, OnOutput, Run, Stream
-from control_plane.sandboxes.runtime import KILLED, Process, TransientFault
+from control_plane.sandboxes.interface import CutShort, Job, Limit, OnOutput, Run, Stream
+from control_plane.sandboxes.runtime import KILLED, Exit, Process, TransientFault
 from control_plane.text import decode, one_line
 from sandbox_worker.messages import Failed, Launch, Report, Stage, Staged, encode, frame, read_message
 
@@ -25,10 +25,19 @@ _Answer = TypeVar("_Answer", Staged, Report)
 
 class Sandbox:
     def __init__(
-        self, process: Process, tree: str | None = None, on_removal: Callable[[], None] | None = None
+        self,
+        process: Process,
+        date: int,
+        tree: str | None = None,
+        on_removal: Callable[[], None] | None = None,
+        tree_mib: int = 0,
     ):
+        """With a `tree`, it is an overlay on a snapshot of that tree."""
         self.process = process
+        self.date = date  # Of the tree's files. Until there are any, the earliest that will do.
         self.tree = tree
+        self.is_overlay = tree is not None
+        self.tree_mib = tree_mib  # What its limits were raised by, to hold a plain tree.
         self.can_forget = True
         self.folders: list[tuple[int, int]] = []  # The configured ones, as they were when it started.
         self._on_removal = on_removal
@@ -39,24 +48,25 @@ class Sandbox:
 
     def stage(self, tree: str, differences: Differences, *, loose: bool = True) -> None:
         difference = differences.between(self.tree, tree)
-        order = encode(Stage(differences.algorithm, self.tree, tree, difference.forget, loose))
-        self._ask(chain([order], map(frame, differences.pack(difference)), [frame(b"")]), Staged)
-        self.tree = tree
+        order = encode(Stage(differences.algorithm, self.tree, tree, difference.forget, loose, self.date))
+        pack = map(frame, differences.pack(difference))
+        self.tree, self.date = self._ask(chain([order], pack, [frame(b"")]), Staged)
         self.can_forget = loose
 
     def launch(self, job: Job, config: LauncherConfig, folders: Folders, on_output: OnOutput | None) -> Run:
         env = config.env | {"UNI_RED_MODE": "check"}
         given = folders.copies, folders.read_only, folders.in_tree
-        order = Launch(list(job.paths), job.tree, list(job.command), env, *given)
+        order = Launch(list(job.paths), job.tree, list(job.command), env, *given, self.date)
         report = self._ask([encode(order) + frame(job.diff)], Report)
         started = time.monotonic()
         output: dict[Stream, bytearray] = {"stdout": bytearray(), "stderr": bytearray()}
-        exit_code = passed = None
+        exit_code = passed = disturbance = None
         if report.not_started is None and report.tree == job.tree:
-            exit_code, passed = self._follow(config, output, on_output)
+            ended, passed = self._follow(config, output, on_output)
+            exit_code, disturbance = ended.code, ended.disturbance
         else:
             self.process.kill()
-        return Run(
+        run = Run(
             tree=report.tree,
             files=report.files,
             exit_code=exit_code,
@@ -67,8 +77,13 @@ class Sandbox:
             seconds=time.monotonic() - started,
             sandbox=self.process.sandbox,
             limits={"timeout_seconds": config.timeout_seconds, "output_mib": config.output_mib}
-            | dict(self.process.limits),
+            | dict(self.process.limits)
+            | ({"tree_mib": self.tree_mib} if self.tree_mib else {}),
+            on_overlay=self.is_overlay,
         )
+        if disturbance:
+            raise CutShort(disturbance, run)
+        return run
 
     def abandon(self) -> None:
         """Stop it from another thread, so that whatever it was doing ends in a fault."""
@@ -82,7 +97,7 @@ class Sandbox:
 
     def _follow(
         self, config: LauncherConfig, output: dict[Stream, bytearray], on_output: OnOutput | None
-    ) -> tuple[int, Limit | None]:
+    ) -> tuple[Exit, Limit | None]:
         room = config.output_mib * MIB
         # The two streams are not in step, so the launcher's first words may have come before the report.
         early: list[tuple[Stream, bytes]] = [("stdout", bytes(self._unread)), ("stderr", self._complaint)]
@@ -100,11 +115,11 @@ class Sandbox:
         if self._abandoned:
             raise SandboxFault("The sandbox was stopped because the server is shutting down.", DOCTOR)
         if ended.out_of_memory:
-            return ended.code, "memory"
+            return ended, "memory"
         if room < 0:
-            return ended.code, "output"
+            return ended, "output"
         # A launcher may end in time although the runtime tells of it late.
-        return ended.code, "time" if late.is_set() and ended.code == KILLED else None
+        return ended, "time" if late.is_set() and ended.code == KILLED else None
 
     def _ask(self, frames: Iterable[bytes], expected: type[_Answer]) -> _Answer:
         with self._deadline(_SET_UP_SECONDS):

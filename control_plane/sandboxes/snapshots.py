@@ -10,6 +10,7 @@ from control_plane.errors import GateError
 from control_plane.sandboxes.differences import Differences
 from control_plane.sandboxes.runtime import SnapshotRuntime, TransientFault
 from control_plane.sandboxes.sandbox import Sandbox
+from control_plane.sandboxes.tree_date import TreeDate
 
 SMALL = 100  # Objects. So few are staged faster than a view is mounted.
 _DRIFTED = 200  # Objects of difference at which a new snapshot pays for itself.
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 @dataclass
 class _Snapshot:
     tree: str
+    date: int
     name: str = field(default_factory=lambda: secrets.token_hex(6))
     users: int = 1  # Its views, its builder, and being the current one.
 
@@ -28,7 +30,8 @@ class _Snapshot:
 class Snapshots:
     """Keeps one current snapshot. An older one goes with the last sandbox that uses it."""
 
-    def __init__(self, runtime: SnapshotRuntime, differences: Differences) -> None:
+    def __init__(self, runtime: SnapshotRuntime, differences: Differences, date: TreeDate) -> None:
+        self._date = date
         self._runtime = runtime
         self._differences = differences
         self._current: _Snapshot | None = None
@@ -39,10 +42,10 @@ class Snapshots:
 
     def view(self, tree: str) -> Sandbox | None:
         """A sandbox on the current snapshot, which is first built if there is none."""
-        if self._current is None:
+        if self._usable() is None:
             self.renew(tree)
         with self._counting:
-            snapshot = self._current
+            snapshot = self._usable()
             if snapshot is None:
                 return None
             snapshot.users += 1
@@ -51,11 +54,13 @@ class Snapshots:
     def renew(self, tree: str) -> None:
         """Take a snapshot of `tree`, if that is worth it."""
         with self._building:
-            current = self._current
+            current = self._usable()
+            if current is None:
+                self._replace(None)
             distance = self._differences.between(current.tree if current else None, tree).objects
             if distance <= (_DRIFTED if current else SMALL) or time.monotonic() < self._not_before:
                 return
-            snapshot = _Snapshot(tree)
+            snapshot = _Snapshot(tree, self._date.earliest)
             try:
                 self._build(snapshot)
                 self._replace(snapshot)
@@ -82,6 +87,10 @@ class Snapshots:
         with self._building:
             self._replace(None)
 
+    def _usable(self) -> _Snapshot | None:
+        current = self._current
+        return current if current and current.date >= self._date.earliest else None
+
     def _replace(self, snapshot: _Snapshot | None) -> bool:
         with self._counting:
             former, self._current = self._current, snapshot
@@ -92,8 +101,9 @@ class Snapshots:
         return former is not None
 
     def _build(self, snapshot: _Snapshot) -> None:
-        self._builder = Sandbox(self._runtime.start_builder(snapshot.name))
+        self._builder = Sandbox(self._runtime.start_builder(snapshot.name), snapshot.date)
         self._try(self._builder, snapshot.tree)
+        snapshot.date = self._builder.date
         # Some kernels and file systems refuse overlays, and only a trial tells.
         snapshot.users += 1
         self._try(self._view_of(snapshot), snapshot.tree)
@@ -110,7 +120,7 @@ class Snapshots:
         except BaseException:
             self._release(snapshot)
             raise
-        return Sandbox(process, snapshot.tree, lambda: self._release(snapshot))
+        return Sandbox(process, snapshot.date, snapshot.tree, lambda: self._release(snapshot))
 
     def _release(self, snapshot: _Snapshot) -> None:
         with self._counting:

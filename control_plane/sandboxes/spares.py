@@ -88,13 +88,18 @@ class SupplyWithSpares(Supply):
         if spare:
             with suppress(GateError, OSError):
                 sandbox = spare.sandbox.result()
-                if self._is_fit(sandbox) and (sandbox.tree == tree or sandbox.can_forget):
+                if self._is_fit(sandbox) and (sandbox.tree == tree or self._can_move(sandbox, tree)):
                     return sandbox if sandbox.tree == tree else self._stage(sandbox, tree)
                 self._discard(sandbox)
         self._folders.check_clear_of(tree)
         return self._start(tree)
 
+    def _can_move(self, sandbox: Sandbox, tree: str) -> bool:
+        return sandbox.can_forget and (sandbox.is_overlay or sandbox.tree_mib == self._room_for(tree))
+
     def _is_fit(self, sandbox: Sandbox) -> bool:
+        if sandbox.date < self._folders.tree_date.earliest:
+            return False
         with suppress(GateError, OSError):
             return sandbox.process.alive() and sandbox.folders == self._folders.identities()
         return False

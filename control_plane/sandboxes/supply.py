@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, stop_after_delay, wait_exponential
 
 from control_plane.config.sandbox import LauncherConfig
+from control_plane.config.section import MIB
 from control_plane.errors import GateError, SandboxFault
 from control_plane.sandboxes.differences import Differences
 from control_plane.sandboxes.folders import Folders
@@ -43,11 +44,13 @@ class Supply:
     def check(self, base_tree: str, paths: Sequence[str]) -> None:
         self._folders.check_clear_of(base_tree, paths)
         self._folders.mounts()
+        self._folders.update_tree_date()
 
-    def run(self, job: Job, on_output: OnOutput | None = None) -> Run:
+    def run(self, job: Job, on_output: OnOutput | None = None, *, plain: bool = False) -> Run:
         with self._call():
             self._folders.check_clear_of(job.base_tree, job.paths)
-            sandbox = self._take(job.base_tree)
+            self._folders.update_tree_date()
+            sandbox = self._start(job.base_tree, plain=True) if plain else self._take(job.base_tree)
             try:
                 return sandbox.launch(job, self._config, self._folders, on_output)
             finally:
@@ -90,21 +93,37 @@ class Supply:
         wait=wait_exponential(0.1),
         reraise=True,
     )
-    def _start(self, tree: str) -> Sandbox:
+    def _start(self, tree: str, *, plain: bool = False) -> Sandbox:
         self._refuse_if_closed()
         self._sweep()
         folders = self._folders.identities()
+        snapshots = None if plain else self._snapshots
         try:
-            view = self._snapshots.view(tree) if self._snapshots else None
-            sandbox = view or Sandbox(self._runtime.start())
+            view = snapshots.view(tree) if snapshots else None
+            sandbox = view or self._start_plain(tree)
             sandbox.folders = folders
             with self._changed:
                 self._living.add(sandbox)
             return self._stage(sandbox, tree)
         except SandboxFault as fault:
-            if not self._closed and self._snapshots and self._snapshots.distrust():
+            if not self._closed and snapshots and snapshots.distrust():
                 raise TransientFault(fault.reason, fault.how_to_fix) from fault
             raise
+
+    def _start_plain(self, tree: str) -> Sandbox:
+        room = self._room_for(tree)
+        return Sandbox(self._runtime.start(room), self._folders.tree_date.earliest, tree_mib=room)
+
+    def _room_for(self, tree: str) -> int:
+        """The MiB that a plain tree gets on top of the limits, to leave a launcher what an overlay does."""
+        size = self._differences.bytes_on_disk(tree)
+        if size > self._config.disk_mib * MIB:
+            raise SandboxFault(
+                f"This run needs the whole tree on the scratch disk, and its {size // MIB + 1} MiB "
+                f"are more than the {self._config.disk_mib} MiB allowed.",
+                f"Set `launcher.disk_mib` to {size // MIB + 1} or more, and try again.",
+            )
+        return 2 * size // MIB  # Once as files, and once as git objects.
 
     def _stage(self, sandbox: Sandbox, tree: str) -> Sandbox:
         try:

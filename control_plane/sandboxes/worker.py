@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.resources import files
 
-_MODULES = ("messages", "tree", "launcher", "main")  # Each imports only those before it.
+_MODULES = ("messages", "tree", "copies", "launcher", "main")  # Each imports only those before it.
 _LOADER = """
 import sys
 package = sys.modules["sandbox_worker"] = type(sys)("sandbox_worker")

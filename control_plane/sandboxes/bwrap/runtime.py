@@ -10,14 +10,14 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 from control_plane.config.sandbox import LauncherConfig
 from control_plane.config.section import MIB
 from control_plane.errors import SandboxFault
-from control_plane.sandboxes.bwrap import memory
+from control_plane.sandboxes.bwrap import memory, oom_killer
 from control_plane.sandboxes.bwrap.command import (
     HOST_USER,
     WRITTEN_FILES,
@@ -28,6 +28,7 @@ from control_plane.sandboxes.bwrap.command import (
 )
 from control_plane.sandboxes.folders import Folders
 from control_plane.sandboxes.interface import Stream
+from control_plane.sandboxes.memory_kills import machine_ran_out
 from control_plane.sandboxes.runtime import Exit
 from control_plane.sandboxes.seccomp import seccomp_filter
 from control_plane.sandboxes.worker import python_command, worker_source
@@ -72,8 +73,8 @@ class Bubblewrap:
         # A sandbox dies with the thread that started it, so one thread that lasts starts them all.
         self._parent = ThreadPoolExecutor(1, "sandbox-parent")
 
-    def start(self) -> "_Bubble":
-        return self._start(None)
+    def start(self, tree_mib: int = 0) -> "_Bubble":
+        return self._start(None, tree_mib=tree_mib)
 
     def start_builder(self, snapshot: str) -> "_Bubble":
         if not has_overlays():
@@ -100,14 +101,15 @@ class Bubblewrap:
         assert self._snapshots
         return self._snapshots / snapshot
 
-    def _start(self, snapshot: Path | None, writes_snapshot: bool = False) -> "_Bubble":
+    def _start(self, snapshot: Path | None, writes_snapshot: bool = False, tree_mib: int = 0) -> "_Bubble":
         program, version = installed()
         config, system = self._config, self._system
         mounts = [] if writes_snapshot else self._folders.mounts()
         masks = self._folders.masks([*system.folders, *mounts])
-        layout = Layout(mounts, masks, config.disk_mib * MIB, snapshot, writes_snapshot)
+        disk_mib = config.disk_mib + tree_mib
+        layout = Layout(mounts, masks, disk_mib * MIB, snapshot, writes_snapshot)
         limits: dict[str, int | str] = {"network": "none", "seccomp": "on"}
-        limits |= {"disk_mib": config.disk_mib, "disk_by": "tmpfs"}
+        limits |= {"disk_mib": disk_mib, "disk_by": "tmpfs"}
         worker = python_command(worker_source())
         if can_limit_processes():
             limits |= {"processes": config.processes, "processes_by": "rlimit"}
@@ -154,6 +156,18 @@ def _spawn(command: list[str], path: str, descriptors: list[int]) -> subprocess.
     return child
 
 
+@contextmanager
+def _watching() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SandboxFault(
+            f"The memory watchdog could not see the launcher, so its limit was not enforced: {error}.",
+            "If the server lacks descriptors or memory, give it more. If the launcher hides a process "
+            "from it, use the `docker` sandbox. Then propose the change again.",
+        ) from error
+
+
 class _Bubble:
     def __init__(
         self,
@@ -171,8 +185,11 @@ class _Bubble:
         self._memory_bytes = memory_bytes
         self._watch_pause = _WATCH_SECONDS
         self._killed = self._out_of_memory = False
+        self._earlier_kills = 0
 
     def send(self, data: bytes) -> None:
+        with _watching():
+            self._earlier_kills = oom_killer.kills()  # The job is the last thing that is sent.
         self._stdin.write(data)
         self._stdin.flush()
 
@@ -189,25 +206,35 @@ class _Bubble:
                     else:
                         poll.unregister(descriptor)
                         del self._open[descriptor]
-            if self._open:
+            if self._open and not self._killed:
                 self._watch_memory()
 
     def _watch_memory(self) -> None:
         began = time.thread_time()
-        if self._memory_bytes and memory.holds_more_than(self._child.pid, self._memory_bytes):
-            self._out_of_memory = True
+        try:
+            with _watching():
+                if self._memory_bytes and memory.holds_more_than(self._child.pid, self._memory_bytes):
+                    self._out_of_memory = True
+                    self.kill()
+        except SandboxFault:
             self.kill()
+            raise
         # With hundreds of processes a look takes a while, and the server has other work.
         self._watch_pause = max(_WATCH_SECONDS, 10 * (time.thread_time() - began))
 
     def wait(self) -> Exit:
         status = self._child.wait()
+        code = status if status >= 0 else 128 - status
+        if self._out_of_memory:
+            return Exit(code, out_of_memory=True)
         if status < 0 and not self._killed:
-            raise SandboxFault(
-                f"The sandbox was ended from outside, by signal {-status}.",
-                "Look for an out-of-memory kill in the system's log, then propose the change again.",
+            cause = f"The sandbox was ended from outside, by signal {-status}."
+            fix = "Look in the system's log for what sent it, then propose the change again."
+            return Exit(code, disturbance=SandboxFault(cause, fix))
+        with _watching():
+            return Exit(
+                code, disturbance=machine_ran_out() if oom_killer.kills() > self._earlier_kills else None
             )
-        return Exit(status if status >= 0 else 128 - status, self._out_of_memory)
 
     def alive(self) -> bool:
         return self._child.poll() is None

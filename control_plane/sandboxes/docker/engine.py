@@ -91,7 +91,7 @@ class Container:
         self._turn = threading.Lock()
 
     def ask(self, *words: str) -> str:
-        """Call a function of `sandbox_worker.container_init`."""
+        """Call a function of `sandbox_worker.container_init` or `sandbox_worker.memory_counters`."""
         with self._turn, suppress(OSError):
             self.init.send("\0".join(words).encode() + b"\n")
             answer = b""
@@ -149,7 +149,7 @@ class Engine:
                 api.create_container(
                     image,
                     name=name,
-                    entrypoint=python_command(source_of("container_init")),
+                    entrypoint=python_command(source_of("memory_counters") + source_of("container_init")),
                     user=f"{user}:{user}",
                     working_dir="/",
                     hostname="sandbox",

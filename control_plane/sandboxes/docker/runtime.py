@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
-from docker.errors import ImageNotFound
+from docker.errors import ImageNotFound, NotFound
 from docker.types import Mount
 
 from control_plane.config.load import Config
@@ -20,7 +20,8 @@ from control_plane.sandboxes.docker.engine import CHECK_THE_ENGINE, Channel, Con
 from control_plane.sandboxes.docker.scratch import LAUNCHER_USER, Scratches
 from control_plane.sandboxes.folders import Folders
 from control_plane.sandboxes.interface import Stream
-from control_plane.sandboxes.runtime import KILLED, Exit
+from control_plane.sandboxes.memory_kills import exit_by_counters
+from control_plane.sandboxes.runtime import KILLED, Exit, with_room
 from control_plane.sandboxes.worker import python_command, worker_source
 from sandbox_worker.messages import WORK
 
@@ -52,8 +53,8 @@ class Docker:
         batch = _BATCH if serving and config.sandbox.spares else 1
         self._scratches = Scratches(self._engine, config.launcher.disk_mib * MIB, batch, folders.in_tree)
 
-    def start(self) -> "_Exec":
-        return self._start(None)
+    def start(self, tree_mib: int = 0) -> "_Exec":
+        return self._start(None, tree_mib)
 
     def start_view(self, snapshot: str) -> "_Exec":
         return self._start(_volume_of(snapshot))
@@ -65,7 +66,7 @@ class Docker:
             container = self._engine.start(image, 0, mounts=mounts, cap_add=["CHOWN"])
             undo.callback(container.remove)
             container.ask("give", str(LAUNCHER_USER), WORK)
-            return self._start_worker(container, image, undo)
+            return self._start_worker(container, image, {}, undo)
 
     def drop(self, snapshot: str) -> None:
         self._engine.remove("volume", _volume_of(snapshot))
@@ -76,12 +77,13 @@ class Docker:
     def close(self) -> None:
         self._engine.close()
 
-    def _start(self, snapshot: str | None) -> "_Exec":
-        launcher = self._config.launcher
+    def _start(self, snapshot: str | None, tree_mib: int = 0) -> "_Exec":
+        config = with_room(self._config, tree_mib)
+        launcher = config.launcher
         given = self._folders.mounts()
         with reaching(), ExitStack() as undo:
             image = self._image()
-            scratch = self._scratches.lend(image["Id"])
+            scratch = self._scratches.lend(image["Id"], launcher.disk_mib * MIB)
             undo.callback(self._scratches.take_back, scratch)
             mounts = self._scratches.mounts(scratch, snapshot)
             mounts += [Mount(target, str(source), "bind", read_only=True) for source, target in given]
@@ -99,16 +101,15 @@ class Docker:
                 pids_limit=launcher.processes + _INIT,
             )
             undo.callback(container.remove)
-            return self._start_worker(container, image["Id"], undo)
+            return self._start_worker(container, image["Id"], enforced(self._engine.info, config), undo)
 
-    def _start_worker(self, container: Container, image: str, undo: ExitStack) -> "_Exec":
+    def _start_worker(self, container: Container, image: str, limits: Limits, undo: ExitStack) -> "_Exec":
         api, info = self._engine.api, self._engine.info
         user = f"{LAUNCHER_USER}:{LAUNCHER_USER}"
         name = api.exec_create(container.name, python_command(worker_source()), stdin=True, user=user)["Id"]
         channel = Channel(api.exec_start(name, socket=True))
         undo.callback(channel.close)
         facts = {"kind": "docker", "image": image, "version": info["ServerVersion"]}
-        limits = enforced(info, self._config)
         is_current = partial(self._is_current, image)
         return _Exec(self._engine, container, name, channel, facts, limits, undo.pop_all(), is_current)
 
@@ -162,30 +163,32 @@ class _Exec:
         return self._channel.output()
 
     def wait(self) -> Exit:
-        try:
-            with reaching():
-                ended = self._own_end()
-        except SandboxFault:
-            ended = None
-        return ended or self._end_of_container()
-
-    def _own_end(self) -> Exit | None:
-        state = self._engine.api.exec_inspect(self._name)
-        # The engine ends the output after the exec, so if that still runs, some output was lost.
-        if state["Running"] or state["ExitCode"] is None:
-            return None
-        return Exit(state["ExitCode"], self._container.ask("memory_kills") not in ("", "0"))
+        code, counters = None, ""
+        with suppress(SandboxFault), reaching():
+            state = self._engine.api.exec_inspect(self._name)
+            # The engine ends the output after the exec, so if that still runs, some output was lost.
+            if not state["Running"]:
+                code, counters = state["ExitCode"], self._container.ask("memory_counters")
+        if code is None:
+            return self._end_of_container()
+        if "memory_mib" not in self.limits:
+            return Exit(code)
+        return exit_by_counters(code, counters, int(self.limits["memory_mib"]))
 
     def _end_of_container(self) -> Exit:
         """Only our own kill, or the memory limit, makes that a verdict."""
+        killed_for_memory = False
         with self._killing, reaching():
-            state = self._engine.api.inspect_container(self._container.name)["State"]
-        if state["OOMKilled"] or self._killed:
-            return Exit(KILLED, state["OOMKilled"])
-        raise SandboxFault(
-            "The container was stopped from outside, or the engine went away, before the launcher's end.",
-            CHECK_THE_ENGINE,
-        )
+            version = self._engine.info.get("CgroupVersion", "1")
+            with suppress(NotFound):
+                killed_for_memory = self._engine.api.inspect_container(self._container.name)["State"][
+                    "OOMKilled"
+                ]
+        if killed_for_memory or self._killed:
+            # With cgroup v2, the engine says the same when it was the machine that ran out.
+            return Exit(KILLED, killed_for_memory and version == "1")
+        cause = "The container was stopped from outside, or the engine went away, before the launcher's end."
+        return Exit(KILLED, disturbance=SandboxFault(cause, CHECK_THE_ENGINE))
 
     def alive(self) -> bool:
         return self._channel.is_open() and self._image_is_current()

@@ -35,20 +35,22 @@ class Scratch(NamedTuple):
 
 
 class Scratches:
-    def __init__(self, engine: Engine, size: int, batch: int, mount_points: list[str]) -> None:
+    def __init__(self, engine: Engine, usual_size: int, batch: int, mount_points: list[str]) -> None:
         self._engine = engine
-        self._size = size
+        self._usual_size = usual_size
         self._batch = batch
         # The engine would make these as root, and git could not write beside them.
         self._parents = sorted({str(up) for path in mount_points for up in PurePosixPath(path).parents[:-1]})
         self._keeper: _VolumeKeeper | None = None
         self._lock = threading.Lock()
 
-    def lend(self, image: str) -> Scratch:
+    def lend(self, image: str, size: int) -> Scratch:
         with self._lock:
             keeper = self._keeper
-            if keeper is None or not keeper.unused:
-                keeper = self._keeper = self._start_keeper(image)
+            if size != self._usual_size:
+                keeper = self._start_keeper(image, size, 1)
+            elif keeper is None or not keeper.unused:
+                keeper = self._keeper = self._start_keeper(image, size, self._batch)
             mount = keeper.unused.pop()
             keeper.lent += 1
         scratch = Scratch(keeper, mount["Name"], mount["Source"], mount["Destination"])
@@ -87,7 +89,8 @@ class Scratches:
             return [*mounts, self._volume(WORK, type="none", device=f"{layers}/work", o="bind")]
         with reaching():
             lower = self._engine.api.inspect_volume(snapshot)["Mountpoint"]
-        options = f"lowerdir={lower},upperdir={layers}/work,workdir={layers}/overlay"
+        # Without redirects, no folder of the snapshot could be renamed.
+        options = f"lowerdir={lower},upperdir={layers}/work,workdir={layers}/overlay,redirect_dir=on"
         # Out of the launcher's reach, and there only so that `docker volume prune` sees it in use.
         anchor = Mount(f"/tmp/{_LAYERS}/snapshot", snapshot, read_only=True, no_copy=True)
         return [*mounts, anchor, self._volume(WORK, type="overlay", device="overlay", o=options)]
@@ -97,9 +100,9 @@ class Scratches:
         driver = DriverConfig("local", options)
         return Mount(target, "", no_copy=True, labels=self._engine.labels, driver_config=driver)
 
-    def _start_keeper(self, image: str) -> _VolumeKeeper:
-        options = f"size={self._size},mode=1777,nosuid,nodev"
-        places = [f"/scratch/{number}" for number in range(self._batch)]
+    def _start_keeper(self, image: str, size: int, count: int) -> _VolumeKeeper:
+        options = f"size={size},mode=1777,nosuid,nodev"
+        places = [f"/scratch/{number}" for number in range(count)]
         mounts = [self._volume(place, type="tmpfs", device="tmpfs", o=options) for place in places]
         container = self._engine.start(image, 0, mounts=mounts, cap_add=["CHOWN", "DAC_OVERRIDE", "FOWNER"])
         try:

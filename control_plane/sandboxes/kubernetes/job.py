@@ -8,7 +8,7 @@ from control_plane.config.load import Config
 from control_plane.config.section import MIB
 from control_plane.errors import SandboxFault
 from control_plane.sandboxes.seccomp import seccomp_filter
-from control_plane.sandboxes.worker import python_command, worker_source
+from control_plane.sandboxes.worker import python_command, source_of, worker_source
 from sandbox_worker.messages import WORK
 
 Object = Mapping[str, Any]
@@ -24,7 +24,9 @@ _STARTING = ("ContainerCreating", "PodInitializing")
 def _command(config: Config, trailer: bytes) -> list[str]:
     init = (files("control_plane.sandboxes.kubernetes") / "pod_init.py").read_text()
     arguments = (seccomp_filter(network_namespace=False), trailer, config.launcher.disk_mib * MIB)
-    source = f"{init}\nenter{arguments!r}\n{worker_source()}"
+    source = "\n".join(
+        [init, source_of("memory_counters"), f"enter(*{arguments!r}, memory_counters)", worker_source()]
+    )
     command = [*python_command(source), str(config.launcher.processes)]
     return [word.replace("$", "$$") for word in command]  # The kubelet expands $(NAME).
 

@@ -13,6 +13,7 @@ import select
 import signal
 import struct
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
@@ -43,7 +44,7 @@ def _exit_on_hangup() -> None:
     os._exit(128 + signal.SIGKILL)
 
 
-def _supervise(worker: int, trailer: bytes) -> NoReturn:
+def _supervise(worker: int, trailer: bytes, last_words: Callable[[], str]) -> NoReturn:
     threading.Thread(target=_exit_on_hangup, daemon=True).start()
     while (ended := os.wait())[0] != worker:
         pass
@@ -51,6 +52,9 @@ def _supervise(worker: int, trailer: bytes) -> NoReturn:
         os.kill(-1, signal.SIGKILL)
         while True:
             os.wait()
+    # Only now, when nothing is left that could write there too.
+    with open("/dev/termination-log", "w") as file:  # noqa: PTH123
+        print(last_words(), file=file)
     for stream in (1, 2):
         os.set_blocking(stream, True)
         os.write(stream, trailer)
@@ -58,7 +62,7 @@ def _supervise(worker: int, trailer: bytes) -> NoReturn:
     os._exit(code if code >= 0 else 128 - code)
 
 
-def enter(seccomp: bytes, trailer: bytes, file_bytes: int) -> None:
+def enter(seccomp: bytes, trailer: bytes, file_bytes: int, last_words: Callable[[], str]) -> None:
     """Returns only in the child, which goes on to be the worker."""
     if os.getpid() != 1:
         raise SystemExit("The pod shares its processes with others.")
@@ -71,5 +75,5 @@ def enter(seccomp: bytes, trailer: bytes, file_bytes: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _prctl(_SET_DUMPABLE, 0)
     if worker := os.fork():
-        _supervise(worker, trailer)
+        _supervise(worker, trailer, last_words)
     _prctl(_SET_DUMPABLE, 1)

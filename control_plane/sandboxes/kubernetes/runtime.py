@@ -13,7 +13,8 @@ from control_plane.sandboxes.kubernetes import job as jobs
 from control_plane.sandboxes.kubernetes.api import CHECK_THE_CONNECTION, Namespace
 from control_plane.sandboxes.kubernetes.attach import Attachment
 from control_plane.sandboxes.kubernetes.job import PROPOSE_AGAIN, Object
-from control_plane.sandboxes.runtime import KILLED, Exit, TransientFault
+from control_plane.sandboxes.memory_kills import exit_by_counters
+from control_plane.sandboxes.runtime import KILLED, Exit, TransientFault, with_room
 
 # The kernel counts processes per user across the node, so each pod has a user of its own.
 _USERS = range(1 << 20, 1 << 30)
@@ -67,18 +68,23 @@ class Pod:
         if not self._streams.responsive:
             raise SandboxFault("The connection to the pod went silent.", CHECK_THE_CONNECTION)
         for seen in _looks_at(self._cluster, self._job, self._silence_seconds):
-            pod = jobs.undisturbed(seen)
+            try:
+                pod = jobs.undisturbed(seen)
+            except SandboxFault as disturbance:
+                return Exit(KILLED, disturbance=disturbance)
             if self._killed and not self._streams.whole:
                 return Exit(KILLED)
             if end := jobs.container_status(pod)["state"].get("terminated"):
-                out_of_memory = end.get("reason") == "OOMKilled"
-                if self._streams.whole or (out_of_memory and end["exitCode"]):
-                    return Exit(end["exitCode"], out_of_memory)
+                if self._streams.whole:
+                    limit = int(self.limits["memory_mib"])
+                    return exit_by_counters(end["exitCode"], end.get("message", ""), limit, in_pod=True)
+                if end.get("reason") == "OOMKilled" and end["exitCode"]:
+                    return Exit(KILLED)  # No counters are left to tell the pod's limit from the node's.
                 break
-        raise SandboxFault(
-            "The pod was stopped from outside, or the connection to it was lost, before the launcher's end.",
-            PROPOSE_AGAIN,
+        cause = (
+            "The pod was stopped from outside, or the connection to it was lost, before the launcher's end."
         )
+        return Exit(KILLED, disturbance=SandboxFault(cause, PROPOSE_AGAIN))
 
     def alive(self) -> bool:
         return self._streams.is_open()
@@ -100,12 +106,13 @@ class KubernetesRuntime:
     def _cluster(self) -> Namespace:
         return Namespace(self._config.kubernetes)
 
-    def start(self) -> Pod:
+    def start(self, tree_mib: int = 0) -> Pod:
+        config = with_room(self._config, tree_mib)
         cluster, job = self._cluster, f"uni-gate-{secrets.token_hex(8)}"
         trailer = b"\0" + secrets.token_hex(16).encode()
         try:
-            cluster.create_job(jobs.manifest(self._config, job, self._owner, secrets.choice(_USERS), trailer))
-            return Pod(self._config, cluster, job, self._running_pod(job), trailer)
+            cluster.create_job(jobs.manifest(config, job, self._owner, secrets.choice(_USERS), trailer))
+            return Pod(config, cluster, job, self._running_pod(job), trailer)
         except BaseException:
             _delete(cluster, job)
             raise
