@@ -7,7 +7,8 @@ tools=$home/tools
 
 packages=(
     bubblewrap chromium containerd containernetworking-plugins curl docker.io elixir etcd-server
-    fonts-dejavu-core git iproute2 iptables jq make mmdebstrap openssl prometheus python3-venv socat tmux
+    fonts-dejavu-core gcc git iproute2 iptables jq libc6-dev make maven mmdebstrap openssl prometheus
+    python3-venv socat tmux
 )
 command -v npx >/dev/null || packages+=(nodejs npm)
 

@@ -35,7 +35,8 @@ def empty(path: str) -> str:
 
 
 def main() -> None:
-    if os.getuid():
+    if user := int(sys.argv[1]):
+        os.setuid(user)
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps the launcher's orphans.
     for line in sys.stdin:
         name, *arguments = line.rstrip("\n").split("\0")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from sandbox_worker import copies, launcher, tree
+from sandbox_worker import copies, launcher, loopback, privileges, tree
 from sandbox_worker.messages import (
     WORK,
     Failed,
@@ -20,23 +20,27 @@ from sandbox_worker.messages import (
 
 
 def main() -> None:
-    """The only argument, if there is one, is a process limit to set."""
+    """Takes `processes=N`, a limit to set, and `user=N`, whom to be once the loopback is set up."""
+    settings = {name: int(value) for name, value in (word.split("=") for word in sys.argv[1:])}
     read = sys.stdin.buffer.read
     try:
+        if "user" in settings:
+            loopback.add_addresses()
+            privileges.drop(settings["user"])
         os.umask(0o022)
         os.chdir(WORK)
         while isinstance(order := read_message(read), Stage):
             date = tree.stage(order, iter(lambda: read_frame(read), b""))
             _answer(Staged(order.tree, date))
         assert isinstance(order, Launch)
-        _launch(order, read_frame(read))
+        _launch(order, read_frame(read), settings.get("processes"))
     except EOFError:
         pass  # The control plane has no more use for this sandbox.
     except (OSError, tree.GitFailed) as error:
         _answer(Failed(str(error)))
 
 
-def _launch(order: Launch, diff: bytes) -> None:
+def _launch(order: Launch, diff: bytes, processes: int | None) -> None:
     tree.apply(diff)
     files = {path: tree.sha256_of(path) for path in order.paths}
     derived = tree.derive(files)
@@ -46,8 +50,8 @@ def _launch(order: Launch, diff: bytes) -> None:
     tree.commit(derived, order.ignored)
     launcher.furnish(order)
     copies.make(order.copies, order.read_only, order.date)
-    if sys.argv[1:]:
-        launcher.limit(int(sys.argv[1]))
+    if processes:
+        launcher.limit(processes)
     env = launcher.environment(order.env)
     obstacle = launcher.why_not_startable(order.command, env)
     _answer(Report(derived, files, obstacle))

@@ -42,7 +42,7 @@ class Folder(Section):
         path = PurePosixPath("/work", target)
         if ".." in path.parts or any(odd in target for odd in ("//", "\0", "\n")):
             raise ValueError("a target may not hold `..`, `//` or a line break")
-        if str(path) in ("/", "/work", "/tmp") or any(map(path.is_relative_to, _RESERVED)):
+        if str(path) in ("/", "/work", "/tmp", "/var/tmp") or any(map(path.is_relative_to, _RESERVED)):
             raise ValueError(f"{path} belongs to the sandbox; choose another folder")
         return target
 
@@ -58,6 +58,8 @@ class LauncherConfig(Section):
     """Scratch disk: all that the launcher writes, and its `copies`."""
     output_mib: PositiveInt = 16
     """Stdout and stderr together."""
+    allow_ptrace: bool = False
+    """Let launchers trace their own processes, as `-fsanitize=address` does. Docker always lets them."""
     commands: dict[str, Command] = {}
     """Glob to command, such as `"*.rb" = ["ruby"]`. Tried before the defaults; the path is appended."""
     env: dict[VariableName, VariableValue] = {}

@@ -57,20 +57,23 @@ _ALLOW, _FAIL, _KILL = 0x7FFF0000, 0x00050000, 0x80000000
 Step = tuple[int, int, int, int]  # Operation, steps to skip if true, steps to skip if false, operand.
 
 
-def seccomp_filter(*, network_namespace: bool) -> bytes:
+def seccomp_filter(*, network_namespace: bool, ptrace: bool = False) -> bytes:
     """Without a network namespace of its own, the sandbox may open only Unix sockets."""
     families = [socket.AF_UNIX]
     if network_namespace:
         families += [socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK]
+    refused = {name: numbers for name, numbers in _REFUSED.items() if not (ptrace and name == "ptrace")}
     steps = [_load(_ARCHITECTURE)]
     for machine, architecture in enumerate(_ARCHITECTURES):
-        steps += _when(_IF_EQUAL, architecture, _rules(machine, families))
+        steps += _when(_IF_EQUAL, architecture, _rules(machine, refused, families))
     return b"".join(struct.pack("<HBBI", *step) for step in [*steps, _end(_KILL)])
 
 
-def _rules(machine: int, families: list[socket.AddressFamily]) -> list[Step]:
+def _rules(
+    machine: int, refused: dict[str, tuple[int, int]], families: list[socket.AddressFamily]
+) -> list[Step]:
     steps = [_load(_NUMBER), *_when(_IF_AT_LEAST, _X32, [_end(_FAIL | errno.ENOSYS)])]
-    for calls, error in ((_REFUSED, errno.EPERM), (_ABSENT, errno.ENOSYS)):
+    for calls, error in ((refused, errno.EPERM), (_ABSENT, errno.ENOSYS)):
         for numbers in calls.values():
             steps += _when(_IF_EQUAL, numbers[machine], [_end(_FAIL | error)])
     nesting = _when(_IF_ANY_BIT, _NEW_USER_NAMESPACE, [_end(_FAIL | errno.EPERM)])

@@ -3,7 +3,8 @@
 from functools import cache
 from importlib.resources import files
 
-_MODULES = ("messages", "tree", "copies", "launcher", "main")  # Each imports only those before it.
+# Each imports only those before it.
+_MODULES = ("messages", "loopback", "privileges", "tree", "copies", "launcher", "main")
 _LOADER = """
 import sys
 package = sys.modules["sandbox_worker"] = type(sys)("sandbox_worker")

@@ -96,7 +96,7 @@ def test_a_base_that_cannot_be_built_on_is_named(bench, monkeypatch):
 def test_an_image_gives_its_variables_but_not_its_volumes_and_a_rebuild_counts_at_once(bench, images):
     bench.create().open(serving=True, sandbox={"image": f"{bench.owner}:current", "spares": 1})
     for version in ("one", "two"):
-        recipe = f"FROM {Config().sandbox.image}\nENV VERSION={version}\nVOLUME /var/tmp\nENTRYPOINT false\n"
+        recipe = f"FROM {Config().sandbox.image}\nENV VERSION={version}\nVOLUME /run/lock\nENTRYPOINT false\n"
         image, _ = images.build(fileobj=BytesIO(recipe.encode()), tag=f"{bench.owner}:{version}", rm=True)
         image.tag(bench.owner, "current")
-        assert bench.says("echo $VERSION; ! touch /var/tmp/new") == f"{version}\n"
+        assert bench.says("echo $VERSION; ! touch /run/lock/new") == f"{version}\n"

@@ -67,12 +67,12 @@ def test_a_launcher_sees_no_state_checkout_history_or_environment(bench, monkeyp
 
 @on_every_kind
 def test_a_launcher_has_no_privileges_and_a_read_only_system(bench):
-    script = "id -u; unshare --user true && echo nested; for place in / /usr /etc /dev /var/tmp; do "
+    script = "id -u; unshare --user true && echo nested; for place in / /usr /etc /dev /var; do "
     script += "touch $place/new && echo wrote $place; done; cat /proc/self/status"
     user, *lines = bench.create().open().says(script).splitlines()
     status = dict(line.split(":\t") for line in lines)
     assert user != "0"
-    assert int(status["CapEff"], 16) == int(status["CapBnd"], 16) == 0
+    assert {int(status[f"Cap{name}"], 16) for name in ("Eff", "Prm", "Inh", "Amb", "Bnd")} == {0}
     assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
 
 

@@ -121,7 +121,8 @@ def test_forking_stops_at_the_process_limit(bench):
 
 @on_every_kind
 def test_all_that_a_launcher_writes_shares_one_disk_limit(bench):
-    script = 'for place in . /tmp "$HOME"; do head -c 3M /dev/zero >"$place/fill" && echo fits; done'
+    script = 'for place in . /tmp "$HOME" /var/tmp /dev/shm; do '
+    script += 'head -c 1800K /dev/zero >"$place/fill${#place}" && echo fits; done'
     run = bench.create().open(disk_mib=8).run(script)
-    assert (run.stdout, run.exit_code, run.limits["disk_mib"]) == (b"fits\nfits\n", 1, 8)
+    assert (run.stdout, run.exit_code, run.limits["disk_mib"]) == (b"fits\n" * 4, 1, 8)
     assert b"No space left" in run.stderr

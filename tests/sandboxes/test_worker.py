@@ -2,11 +2,13 @@
 
 import ast
 from io import BytesIO
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import sandbox_worker
 from control_plane.sandboxes.worker import source_of, worker_source
 from control_plane.text import decode
 from sandbox_worker.messages import Report, encode, read_message
@@ -29,7 +31,9 @@ def test_a_report_that_is_cut_short_is_no_report(report, data):
         read_message(BytesIO(whole[: data.draw(st.integers(0, len(whole) - 1))]).read)
 
 
-@pytest.mark.parametrize("module", ["messages", "tree", "launcher", "main", "container_init"])
+@pytest.mark.parametrize(
+    "module", sorted(path.stem for path in Path(sandbox_worker.__file__).parent.glob("*.py"))
+)
 def test_the_worker_keeps_to_the_syntax_of_the_oldest_python_that_an_image_may_have(module):
     assert ast.parse(source_of(module), feature_version=(3, 9)).body
 

@@ -14,6 +14,7 @@ import pytest
 
 from control_plane.config.load import Config
 from control_plane.git.repository import open_repository
+from control_plane.runs.runner import Runner
 from control_plane.sandboxes.choice import open_sandboxes, set_up
 from control_plane.sandboxes.interface import Job
 from tests.support.repos import Repo
@@ -51,13 +52,15 @@ class Bench:
             sections["kubernetes"] = cluster_config()
         set_up_once(self.kind)
         self.cache.parent.mkdir(mode=0o700, exist_ok=True)
+        self.config = Config(**sections)
         self.sandboxes = open_sandboxes(
-            Config(**sections),
+            self.config,
             self._stack.enter_context(open_repository(self.repo.root)),
             owner=self.owner,
             cache=self.cache if serving else None,
             hidden=[self.cache.parent],
         )
+        self.runner = Runner(self.config, self.sandboxes, serving=serving)
         self._stack.callback(self.sandboxes.close)
         return self
 
@@ -119,6 +122,16 @@ def processes_with(word, parent=None):
             ):
                 found.append(int(folder.name))
     return found
+
+
+def family_of(pid):
+    """A process and its descendants, parents first."""
+    family = [pid]
+    for member in family:
+        for children in Path(f"/proc/{member}/task").glob("*/children"):
+            with suppress(OSError):
+                family += map(int, children.read_text().split())
+    return family
 
 
 def unique_sleep():

@@ -11,22 +11,29 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from control_plane.sandboxes.accounts import account_files
 from control_plane.sandboxes.folders import Mount
-from sandbox_worker.messages import HOME, HOSTS, WORK
+from sandbox_worker.messages import HOSTS, WORK
 
 # Whom a root server's sandboxes run as on the host. Debian and systemd both leave this id unassigned.
 HOST_USER = 65521
-_USER = 1000
+LAUNCHER_USER = 1000
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")
 _ETC = (
     *("alternatives", "fonts", "java*", "ld.so.cache", "localtime", "mime.types", "os-release"),
     *("protocols", "services", "ssl/certs", "ssl/openssl.cnf"),
+    # Only parts of these, since Maven's settings.xml may hold passwords, and Chromium's apikeys keys.
+    *(
+        "maven/m2.conf",
+        "maven/logging",
+        "chromium.d/README",
+        "chromium.d/default-flags",
+        "chromium.d/dev-shm",
+    ),
 )
 WRITTEN_FILES = {
-    "/etc/passwd": f"launcher:x:{_USER}:{_USER}::{HOME}:/bin/sh\n",
-    "/etc/group": f"launcher:x:{_USER}:\n",
-    "/etc/hosts": HOSTS,
+    f"/etc/{name}": text for name, text in (account_files(LAUNCHER_USER) | {"hosts": HOSTS}).items()
 }
 
 
@@ -66,7 +73,7 @@ def outer_arguments(system: System, layout: Layout, bwrap: str) -> list[str]:
     words += ["--bind", "/proc", "/whole-proc", "--dir", "/tmp", "--ro-bind", bwrap, "/bwrap"]
     words += _links(system) + _read_only(system.folders)
     words += ["--perms", "0777", "--size", str(layout.disk_bytes), "--tmpfs", "/scratch"]
-    for name in ("tmp", "shm"):
+    for name in ("tmp", "var-tmp", "shm"):
         words += ["--perms", "1777", "--dir", f"/scratch/{name}"]
     for name in ("work", "overlay"):
         words += ["--perms", "0777", "--dir", f"/scratch/{name}"]
@@ -87,10 +94,23 @@ def outer_arguments(system: System, layout: Layout, bwrap: str) -> list[str]:
 
 def inner_arguments(system: System, layout: Layout, files: dict[str, int], seccomp: int) -> list[str]:
     """Up to the worker's command. `files` and `seccomp` are open descriptors."""
-    words = ["--unshare-all", "--unshare-user", "--uid", str(_USER), "--gid", str(_USER), "--cap-drop", "ALL"]
+    words = ["--unshare-all", "--unshare-user", "--uid", str(LAUNCHER_USER), "--gid", str(LAUNCHER_USER)]
+    # The worker sets up its loopback with these, and then drops them.
+    words += ["--cap-drop", "ALL", "--cap-add", "CAP_NET_ADMIN", "--cap-add", "CAP_SETPCAP"]
     words += ["--hostname", "sandbox", "--die-with-parent", "--new-session", "--seccomp", str(seccomp)]
-    words += ["--proc", "/proc", "--dev", "/dev", "--bind", "/scratch/shm", "/dev/shm"]
-    words += ["--bind", "/scratch/tmp", "/tmp", *_links(system)]
+    # The outer one's /dev. `--dev` would nest the worker in a namespace with no say in the network.
+    words += ["--proc", "/proc", "--dev-bind", "/dev", "/dev", "--bind", "/scratch/shm", "/dev/shm"]
+    words += [
+        "--bind",
+        "/scratch/tmp",
+        "/tmp",
+        "--dir",
+        "/var",
+        "--bind",
+        "/scratch/var-tmp",
+        "/var/tmp",
+        *_links(system),
+    ]
     words += _read_only([Mount(Path(each.target), each.target) for each in system.folders])
     for path, descriptor in files.items():
         words += ["--file", str(descriptor), path]

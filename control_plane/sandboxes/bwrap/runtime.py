@@ -20,6 +20,7 @@ from control_plane.errors import SandboxFault
 from control_plane.sandboxes.bwrap import memory, oom_killer
 from control_plane.sandboxes.bwrap.command import (
     HOST_USER,
+    LAUNCHER_USER,
     WRITTEN_FILES,
     Layout,
     find_system,
@@ -69,7 +70,7 @@ class Bubblewrap:
         self._folders = folders
         self._snapshots = cache / "snapshots" if cache else None
         self._system = find_system()
-        self._filter = seccomp_filter(network_namespace=True)
+        self._filter = seccomp_filter(network_namespace=True, ptrace=config.allow_ptrace)
         # A sandbox dies with the thread that started it, so one thread that lasts starts them all.
         self._parent = ThreadPoolExecutor(1, "sandbox-parent")
 
@@ -110,10 +111,11 @@ class Bubblewrap:
         layout = Layout(mounts, masks, disk_mib * MIB, snapshot, writes_snapshot)
         limits: dict[str, int | str] = {"network": "none", "seccomp": "on"}
         limits |= {"disk_mib": disk_mib, "disk_by": "tmpfs"}
-        worker = python_command(worker_source())
+        limits["ptrace"] = "allowed" if config.allow_ptrace else "refused"
+        worker = [*python_command(worker_source()), f"user={LAUNCHER_USER}"]
         if can_limit_processes():
             limits |= {"processes": config.processes, "processes_by": "rlimit"}
-            worker.append(str(config.processes + _INIT))
+            worker.append(f"processes={config.processes + _INIT}")
         watched = memory.can_measure() and not writes_snapshot
         if watched:
             limits |= {"memory_mib": config.memory_mib, "memory_by": "watchdog"}

@@ -134,6 +134,7 @@ class Engine:
 
     def start(self, image: str, user: int, **host: Any) -> Container:
         name = f"uni-gate-{secrets.token_hex(8)}"
+        source = source_of("memory_counters") + source_of("container_init")
         with reaching():
             api = self.api
             hardened = api.create_host_config(
@@ -149,8 +150,8 @@ class Engine:
                 api.create_container(
                     image,
                     name=name,
-                    entrypoint=python_command(source_of("memory_counters") + source_of("container_init")),
-                    user=f"{user}:{user}",
+                    entrypoint=[*python_command(source), str(user)],
+                    user=f"0:{user}",  # Or the engine gives no exec a capability. It then becomes `user`.
                     working_dir="/",
                     hostname="sandbox",
                     stdin_open=True,

@@ -28,6 +28,8 @@ from sandbox_worker.messages import WORK
 _INIT_USER = 65533
 _INIT = 1  # The first process counts against the limit.
 _BATCH = 12
+# The worker starts as root with only these, sets up its loopback, and then drops them and root.
+_TO_SET_UP = ["NET_ADMIN", "SETPCAP", "SETUID"]
 
 Limits = dict[str, int | str]
 
@@ -63,7 +65,7 @@ class Docker:
         with reaching(), ExitStack() as undo:
             image = self._image()["Id"]
             mounts = [Mount(WORK, _volume_of(snapshot), no_copy=True, labels=self._engine.labels)]
-            container = self._engine.start(image, 0, mounts=mounts, cap_add=["CHOWN"])
+            container = self._engine.start(image, 0, mounts=mounts, cap_add=["CHOWN", *_TO_SET_UP])
             undo.callback(container.remove)
             container.ask("give", str(LAUNCHER_USER), WORK)
             return self._start_worker(container, image, {}, undo)
@@ -95,6 +97,7 @@ class Docker:
                 _INIT_USER,
                 mounts=mounts,
                 tmpfs=dict.fromkeys(covered, "ro,mode=755"),
+                cap_add=_TO_SET_UP,
                 ipc_mode="none",
                 mem_limit=launcher.memory_mib * MIB,
                 memswap_limit=launcher.memory_mib * MIB,
@@ -105,8 +108,8 @@ class Docker:
 
     def _start_worker(self, container: Container, image: str, limits: Limits, undo: ExitStack) -> "_Exec":
         api, info = self._engine.api, self._engine.info
-        user = f"{LAUNCHER_USER}:{LAUNCHER_USER}"
-        name = api.exec_create(container.name, python_command(worker_source()), stdin=True, user=user)["Id"]
+        worker = [*python_command(worker_source()), f"user={LAUNCHER_USER}"]
+        name = api.exec_create(container.name, worker, stdin=True, user=f"0:{LAUNCHER_USER}")["Id"]
         channel = Channel(api.exec_start(name, socket=True))
         undo.callback(channel.close)
         facts = {"kind": "docker", "image": image, "version": info["ServerVersion"]}

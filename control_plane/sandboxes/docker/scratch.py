@@ -56,7 +56,8 @@ class Scratches:
         scratch = Scratch(keeper, mount["Name"], mount["Source"], mount["Destination"])
         layers = f"{scratch.in_keeper}/{_LAYERS}"
         folders = [
-            f"{layers}/{name}" for name in ("overlay", "work", *(f"work/{up}" for up in self._parents))
+            f"{layers}/{name}"
+            for name in ("overlay", "var-tmp", "work", *(f"work/{up}" for up in self._parents))
         ]
         try:
             keeper.container.ask("hide", layers)
@@ -85,6 +86,7 @@ class Scratches:
         layers = f"{scratch.on_host}/{_LAYERS}"
         mounts = [Mount(place, scratch.volume, no_copy=True) for place in ("/tmp", "/dev/shm")]
         mounts.append(Mount("/etc/hosts", f"{layers}/hosts", "bind", read_only=True))
+        mounts.append(Mount("/var/tmp", f"{layers}/var-tmp", "bind"))
         if snapshot is None:
             return [*mounts, self._volume(WORK, type="none", device=f"{layers}/work", o="bind")]
         with reaching():

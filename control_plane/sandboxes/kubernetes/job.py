@@ -7,6 +7,7 @@ from typing import Any
 from control_plane.config.load import Config
 from control_plane.config.section import MIB
 from control_plane.errors import SandboxFault
+from control_plane.sandboxes.accounts import account_files
 from control_plane.sandboxes.seccomp import seccomp_filter
 from control_plane.sandboxes.worker import python_command, source_of, worker_source
 from sandbox_worker.messages import WORK
@@ -18,16 +19,18 @@ OWNER_LABEL = "uni-gate/owner"
 PROPOSE_AGAIN = "Propose the change again, with a new timestamp, once the cluster is well."
 _KEEP_FINISHED_SECONDS = 300
 _STAGING_SECONDS = 900
+_WRITABLE = (WORK, "/tmp", "/var/tmp", "/dev/shm")
 _STARTING = ("ContainerCreating", "PodInitializing")
 
 
 def _command(config: Config, trailer: bytes) -> list[str]:
     init = (files("control_plane.sandboxes.kubernetes") / "pod_init.py").read_text()
-    arguments = (seccomp_filter(network_namespace=False), trailer, config.launcher.disk_mib * MIB)
+    seccomp = seccomp_filter(network_namespace=False, ptrace=config.launcher.allow_ptrace)
+    arguments = (seccomp, trailer, config.launcher.disk_mib * MIB)
     source = "\n".join(
         [init, source_of("memory_counters"), f"enter(*{arguments!r}, memory_counters)", worker_source()]
     )
-    command = [*python_command(source), str(config.launcher.processes)]
+    command = [*python_command(source), f"processes={config.launcher.processes}"]
     return [word.replace("$", "$$") for word in command]  # The kubelet expands $(NAME).
 
 
@@ -38,6 +41,13 @@ def image_of(config: Config) -> str:
 def manifest(config: Config, name: str, owner: str, user: int, trailer: bytes) -> Object:
     cluster, launcher = config.kubernetes, config.launcher
     memory = {"memory": f"{launcher.memory_mib}Mi"}
+    # No image knows the pod's random user, and annotations can be mounted as files without more rights.
+    accounts = account_files(user)
+    account_items = [
+        {"path": file, "fieldRef": {"fieldPath": f"metadata.annotations['uni-gate/{file}']"}}
+        for file in accounts
+    ]
+    annotations = {f"uni-gate/{file}": text for file, text in accounts.items()}
     container = {
         "name": CONTAINER,
         "image": image_of(config),
@@ -53,7 +63,8 @@ def manifest(config: Config, name: str, owner: str, user: int, trailer: bytes) -
             "readOnlyRootFilesystem": True,
         },
         "volumeMounts": [
-            {"name": "scratch", "mountPath": path, "subPath": path.strip("/")} for path in (WORK, "/tmp")
+            *({"name": "scratch", "mountPath": path, "subPath": path.strip("/")} for path in _WRITABLE),
+            *({"name": "accounts", "mountPath": f"/etc/{file}", "subPath": file} for file in accounts),
         ],
     }
     pod = {
@@ -72,7 +83,8 @@ def manifest(config: Config, name: str, owner: str, user: int, trailer: bytes) -
         "containers": [container],
         # In memory the size is a hard limit. On disk it is only a reason to evict the pod later.
         "volumes": [
-            {"name": "scratch", "emptyDir": {"medium": "Memory", "sizeLimit": f"{launcher.disk_mib}Mi"}}
+            {"name": "scratch", "emptyDir": {"medium": "Memory", "sizeLimit": f"{launcher.disk_mib}Mi"}},
+            {"name": "accounts", "downwardAPI": {"items": account_items}},
         ],
     }
     lifetime = cluster.start_seconds + config.sandbox.idle_seconds + launcher.timeout_seconds
@@ -85,7 +97,7 @@ def manifest(config: Config, name: str, owner: str, user: int, trailer: bytes) -
             "backoffLimit": 0,
             "activeDeadlineSeconds": int(lifetime) + _STAGING_SECONDS,
             "ttlSecondsAfterFinished": _KEEP_FINISHED_SECONDS,
-            "template": {"metadata": {"labels": labels}, "spec": pod},
+            "template": {"metadata": {"labels": labels, "annotations": annotations}, "spec": pod},
         },
     }
 

@@ -55,6 +55,7 @@ class Pod:
             "disk_mib": config.launcher.disk_mib,
             "disk_by": "tmpfs",
             "network": "none",
+            "ptrace": "allowed" if config.launcher.allow_ptrace else "refused",
         }
 
     def send(self, data: bytes) -> None:

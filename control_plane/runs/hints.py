@@ -1,0 +1,61 @@
+"""The line of config that a failed run seems to need. Its output is only evidence, so these are advice."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from control_plane.config.load import Config
+from control_plane.config.sandbox import Folder, LauncherConfig
+from control_plane.sandboxes.bwrap.command import find_system
+from control_plane.sandboxes.interface import Run
+from control_plane.text import decode
+
+_KEY_OF_LIMIT = {"time": "timeout_seconds", "memory": "memory_mib", "output": "output_mib"}
+_KEY_OF_COMPLAINT = {
+    r"No space left on device|\bENOSPC\b": "disk_mib",
+    r"fork: (retry: )?Resource temporarily unavailable|Cannot fork|can't start new thread": "processes",
+}
+_TRACING = re.compile(r"LeakSanitizer has encountered a fatal error|(?i:ptrace).*Operation not permitted")
+_MISSING = re.compile(r"No such file|NoSuchFile|ENOENT|FileNotFound")
+_IN_ETC = re.compile(r"(?<![\w./-])/etc/\w[\w.+-]*", re.ASCII)
+_LAST_BYTES = 256 << 10
+
+
+def config_hints(config: Config, run: Run) -> list[str]:
+    """Lines of TOML for the `[launcher]` table. Each replaces that key's line, if there is one."""
+    launcher = config.launcher
+    said = decode(run.stdout[-_LAST_BYTES:] + b"\n" + run.stderr[-_LAST_BYTES:])
+    if run.limit_passed:
+        return [_doubled(launcher, _KEY_OF_LIMIT[run.limit_passed])]
+    if not run.exit_code:
+        return []
+    hints = [_doubled(launcher, key) for words, key in _KEY_OF_COMPLAINT.items() if re.search(words, said)]
+    if run.limits.get("ptrace") == "refused" and _TRACING.search(said):
+        hints.append("allow_ptrace = true  # This opens more of the kernel to launchers.")
+    if config.sandbox.kind == "bwrap" and (wanted := list(_hidden_in_etc(launcher, said))):
+        folders = _as_toml([*launcher.read_only, *wanted])
+        hints.append(f"read_only = {folders}  # Every launcher can read these, so check them for secrets.")
+    return hints
+
+
+def _doubled(launcher: LauncherConfig, key: str) -> str:
+    return f"{key} = {round(2 * getattr(launcher, key)) or 1}"
+
+
+def _hidden_in_etc(launcher: LauncherConfig, said: str) -> Iterator[Folder]:
+    # A folder that is shown in part has had its secrets left out on purpose.
+    shown = [mount.target for mount in find_system().folders] + [each.target for each in launcher.read_only]
+    named = {path for line in said.splitlines() if _MISSING.search(line) for path in _IN_ETC.findall(line)}
+    for path in sorted(named):
+        if Path(path).is_dir() and not any(PurePosixPath(each).is_relative_to(path) for each in shown):
+            yield Folder(source=Path(path), target=path)
+
+
+def _as_toml(folders: Sequence[Folder]) -> str:
+    tables = (f"{{ source = {_quoted(each.source)}, target = {_quoted(each.target)} }}" for each in folders)
+    return f"[{', '.join(tables)}]"
+
+
+def _quoted(path: Path | str) -> str:
+    return json.dumps(str(path), ensure_ascii=False)

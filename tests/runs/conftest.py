@@ -1,0 +1,3 @@
+from tests.sandboxes.conftest import bench, overlays
+
+__all__ = ["bench", "overlays"]
