@@ -9,6 +9,7 @@ from control_plane.errors import SandboxFault
 from control_plane.sandboxes.interface import Stream
 
 KILLED = 128 + signal.SIGKILL
+HELD_UP_SECONDS = 5  # A guard that is later than this has not enforced its limit.
 
 
 class TransientFault(SandboxFault):
@@ -19,6 +20,13 @@ class Exit(NamedTuple):
     code: int  # 128 + N after signal N.
     out_of_memory: bool = False  # At the sandbox's own limit.
     disturbance: SandboxFault | None = None  # What, outside the sandbox, had a hand in this end.
+
+
+def held_up(limit: str) -> SandboxFault:
+    return SandboxFault(
+        f"The gate was held up while the launcher ran, so it could not enforce the {limit} limit.",
+        "Do not suspend the gate or block its output, check the machine's load, and try again.",
+    )
 
 
 def with_room(config: Config, tree_mib: int) -> Config:

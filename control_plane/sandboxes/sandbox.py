@@ -13,7 +13,7 @@ from control_plane.errors import SandboxFault
 from control_plane.sandboxes.differences import Differences
 from control_plane.sandboxes.folders import Folders
 from control_plane.sandboxes.interface import CutShort, Job, Limit, OnOutput, Run, Stream
-from control_plane.sandboxes.runtime import KILLED, Exit, Process, TransientFault
+from control_plane.sandboxes.runtime import HELD_UP_SECONDS, KILLED, Exit, Process, TransientFault, held_up
 from control_plane.text import decode, one_line
 from sandbox_worker.messages import Failed, Launch, Report, Stage, Staged, encode, frame, read_message
 
@@ -62,7 +62,11 @@ class Sandbox:
         output: dict[Stream, bytearray] = {"stdout": bytearray(), "stderr": bytearray()}
         exit_code = passed = disturbance = None
         if report.not_started is None and report.tree == job.tree:
-            ended, passed = self._follow(config, output, on_output)
+            try:
+                ended, passed = self._follow(config, output, on_output)
+            except SandboxFault:
+                self.process.kill()  # No guard is left, and its removal may have to wait.
+                raise
             exit_code, disturbance = ended.code, ended.disturbance
         else:
             self.process.kill()
@@ -101,6 +105,7 @@ class Sandbox:
         room = config.output_mib * MIB
         # The two streams are not in step, so the launcher's first words may have come before the report.
         early: list[tuple[Stream, bytes]] = [("stdout", bytes(self._unread)), ("stderr", self._complaint)]
+        latest = time.monotonic() + config.timeout_seconds + HELD_UP_SECONDS
         with self._deadline(config.timeout_seconds) as late:
             for stream, piece in chain(early, self._output):
                 if kept := piece[:room]:
@@ -111,9 +116,12 @@ class Sandbox:
                 if room < 0:
                     self.process.kill()
                     break
+            overdue = time.monotonic() > latest
             ended = self.process.wait()
         if self._abandoned:
             raise SandboxFault("The sandbox was stopped because the server is shutting down.", DOCTOR)
+        if overdue:
+            raise held_up("time")
         if ended.out_of_memory:
             return ended, "memory"
         if room < 0:

@@ -1,6 +1,7 @@
 """The memory watchdog sees all that it claims to, or the run has no verdict."""
 
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -71,6 +72,26 @@ def test_a_server_that_ran_out_of_descriptors_signs_no_memory_limit(open_gate):
     assert data["state"] == "error"
     assert "watchdog could not see" in data["reason"]
     assert "Too many open files" in data["reason"]
+
+
+@pytest.mark.parametrize(
+    ("sandbox", "limit", "timeout"),
+    [("bwrap", "memory", "600"), pytest.param("docker", "time", "3", marks=pytest.mark.docker)],
+)
+def test_a_suspended_server_signs_no_limit_that_it_could_not_enforce(open_gate, sandbox, limit, timeout):
+    seconds = unique_sleep().replace("120.", "10.")
+    env = {"UNI_GATE_LAUNCHER__TIMEOUT_SECONDS": timeout}
+    gate = open_gate({LAUNCHER: f"echo began; sleep {seconds}\n"}, sandbox=sandbox, env=env)
+    request_id = gate.file()
+    gate.decide(request_id).raise_for_status()
+    eventually(lambda: processes_with(seconds))
+    assert gate.facts(request_id)["state"] == "landing"
+    gate.process.send_signal(signal.SIGSTOP)
+    try:
+        eventually(lambda: not processes_with(seconds))
+    finally:
+        gate.process.send_signal(signal.SIGCONT)
+    assert f"could not enforce the {limit} limit" in gate.outcome(request_id)["reason"]
 
 
 @on_bwrap

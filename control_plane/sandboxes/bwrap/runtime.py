@@ -30,7 +30,7 @@ from control_plane.sandboxes.bwrap.command import (
 from control_plane.sandboxes.folders import Folders
 from control_plane.sandboxes.interface import Stream
 from control_plane.sandboxes.memory_kills import machine_ran_out
-from control_plane.sandboxes.runtime import Exit
+from control_plane.sandboxes.runtime import HELD_UP_SECONDS, Exit, held_up
 from control_plane.sandboxes.seccomp import seccomp_filter
 from control_plane.sandboxes.worker import python_command, worker_source
 
@@ -188,12 +188,14 @@ class _Bubble:
         self._watch_pause = _WATCH_SECONDS
         self._killed = self._out_of_memory = False
         self._earlier_kills = 0
+        self._last_look = time.monotonic()
 
     def send(self, data: bytes) -> None:
         with _watching():
             self._earlier_kills = oom_killer.kills()  # The job is the last thing that is sent.
         self._stdin.write(data)
         self._stdin.flush()
+        self._last_look = time.monotonic()  # An idle worker needs no watching.
 
     def output(self) -> Iterator[tuple[Stream, bytes]]:
         poll = select.poll()
@@ -208,19 +210,22 @@ class _Bubble:
                     else:
                         poll.unregister(descriptor)
                         del self._open[descriptor]
-            if self._open and not self._killed:
-                self._watch_memory()
+            if self._memory_bytes and not self._killed:
+                self._check_watchdog_ran()
+                if self._open:
+                    self._watch_memory(self._memory_bytes)
 
-    def _watch_memory(self) -> None:
+    def _check_watchdog_ran(self) -> None:
+        if time.monotonic() - self._last_look > self._watch_pause + HELD_UP_SECONDS:
+            raise held_up("memory")
+
+    def _watch_memory(self, limit: int) -> None:
         began = time.thread_time()
-        try:
-            with _watching():
-                if self._memory_bytes and memory.holds_more_than(self._child.pid, self._memory_bytes):
-                    self._out_of_memory = True
-                    self.kill()
-        except SandboxFault:
+        with _watching():
+            self._out_of_memory = memory.holds_more_than(self._child.pid, limit)
+        if self._out_of_memory:
             self.kill()
-            raise
+        self._last_look = time.monotonic()
         # With hundreds of processes a look takes a while, and the server has other work.
         self._watch_pause = max(_WATCH_SECONDS, 10 * (time.thread_time() - began))
 
