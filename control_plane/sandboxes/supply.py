@@ -111,11 +111,6 @@ class Supply:
             raise
 
     def _start_plain(self, tree: str) -> Sandbox:
-        room = self._room_for(tree)
-        return Sandbox(self._runtime.start(room), self._folders.tree_date.earliest, tree_mib=room)
-
-    def _room_for(self, tree: str) -> int:
-        """The MiB that a plain tree gets on top of the limits, to leave a launcher what an overlay does."""
         size = self._differences.bytes_on_disk(tree)
         if size > self._config.disk_mib * MIB:
             raise SandboxFault(
@@ -123,7 +118,12 @@ class Supply:
                 f"are more than the {self._config.disk_mib} MiB allowed.",
                 f"Set `launcher.disk_mib` to {size // MIB + 1} or more, and try again.",
             )
-        return 2 * size // MIB  # Once as files, and once as git objects.
+        room = self._room_for(tree)
+        return Sandbox(self._runtime.start(room), self._folders.tree_date.earliest, tree_mib=room)
+
+    def _room_for(self, tree: str) -> int:
+        """The MiB that a plain tree gets on top of the limits, to leave a launcher what an overlay does."""
+        return 2 * self._differences.bytes_on_disk(tree) // MIB  # Once as files, and once as git objects.
 
     def _stage(self, sandbox: Sandbox, tree: str) -> Sandbox:
         try:

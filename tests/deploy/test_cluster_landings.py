@@ -23,15 +23,21 @@ def start_waiting(gate):
     """The request's id, and the Job in which its launcher is running."""
     request_id = gate.file(new_file("mark", str(gate.folder)))
     gate.decide(request_id).raise_for_status()
+    return request_id, waiting_job(gate)
 
+
+def waiting_job(gate, other_than=None):
     def find():
         # Other tests' pods come and go meanwhile, so any of these may have no log.
         for name in kubectl("get", "pods", "-o", "name").split():
-            if f"waiting in {gate.folder}" in kubectl("logs", name, "--limit-bytes=4096", status=None):
-                return name.removeprefix("pod/").rpartition("-")[0]
+            job = name.removeprefix("pod/").rpartition("-")[0]
+            if job != other_than and f"waiting in {gate.folder}" in kubectl(
+                "logs", name, "--limit-bytes=4096", status=None
+            ):
+                return job
         return None
 
-    return request_id, eventually(find, 120)
+    return eventually(find, 120)
 
 
 def test_twenty_approvals_at_once_all_land_in_an_unbroken_chain(tmp_path):
@@ -47,11 +53,12 @@ def test_twenty_approvals_at_once_all_land_in_an_unbroken_chain(tmp_path):
         assert "kubernetes" in gate.repo.read(outcomes[0]["receipt_path"])
 
 
-def test_a_pod_deleted_mid_run_lands_nothing(tmp_path):
+def test_a_pod_deleted_in_both_runs_lands_nothing(tmp_path):
     with gate_on_cluster(tmp_path, WAITING_LAUNCHER) as gate:
         before = gate.repo.snapshot()
         request_id, job = start_waiting(gate)
         kubectl("delete", "pod", "-l", f"job-name={job}", "--wait=false")
+        kubectl("delete", "pod", "-l", f"job-name={waiting_job(gate, other_than=job)}", "--wait=false")
         outcome = gate.outcome(request_id)
         assert (outcome["state"], outcome.get("verdict")) == ("error", None)
         assert "deleted" in outcome["reason"]
