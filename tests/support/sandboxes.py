@@ -1,5 +1,7 @@
 """A repository with a supply of real sandboxes, and jobs whose tree git derives independently."""
 
+import base64
+import json
 import os
 import secrets
 import time
@@ -12,6 +14,7 @@ import pytest
 
 from control_plane.config.load import Config
 from control_plane.git.repository import open_repository
+from control_plane.runs.runner import Runner
 from control_plane.sandboxes.choice import open_sandboxes, set_up
 from control_plane.sandboxes.interface import Job
 from tests.support.repos import Repo
@@ -49,13 +52,15 @@ class Bench:
             sections["kubernetes"] = cluster_config()
         set_up_once(self.kind)
         self.cache.parent.mkdir(mode=0o700, exist_ok=True)
+        self.config = Config(**sections)
         self.sandboxes = open_sandboxes(
-            Config(**sections),
+            self.config,
             self._stack.enter_context(open_repository(self.repo.root)),
             owner=self.owner,
             cache=self.cache if serving else None,
             hidden=[self.cache.parent],
         )
+        self.runner = Runner(self.config, self.sandboxes, serving=serving)
         self._stack.callback(self.sandboxes.close)
         return self
 
@@ -119,6 +124,16 @@ def processes_with(word, parent=None):
     return found
 
 
+def family_of(pid):
+    """A process and its descendants, parents first."""
+    family = [pid]
+    for member in family:
+        for children in Path(f"/proc/{member}/task").glob("*/children"):
+            with suppress(OSError):
+                family += map(int, children.read_text().split())
+    return family
+
+
 def unique_sleep():
     """An argument for `sleep`, of about two minutes, by which its process can be found."""
     return f"120.{secrets.randbelow(10**12)}"
@@ -131,3 +146,9 @@ def eventually(condition):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return result
+
+
+def signed_run(gate, data):
+    """What the attestation of a landing says about its run."""
+    envelope = json.loads(gate.repo.read(data["receipt_path"].removesuffix(".md") + ".intoto.json"))
+    return json.loads(base64.b64decode(envelope["payload"]))["predicate"]["uniLanding"]["run"]

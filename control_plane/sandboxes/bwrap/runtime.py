@@ -10,16 +10,17 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 from control_plane.config.sandbox import LauncherConfig
 from control_plane.config.section import MIB
 from control_plane.errors import SandboxFault
-from control_plane.sandboxes.bwrap import memory
+from control_plane.sandboxes.bwrap import memory, oom_killer
 from control_plane.sandboxes.bwrap.command import (
     HOST_USER,
+    LAUNCHER_USER,
     WRITTEN_FILES,
     Layout,
     find_system,
@@ -28,7 +29,8 @@ from control_plane.sandboxes.bwrap.command import (
 )
 from control_plane.sandboxes.folders import Folders
 from control_plane.sandboxes.interface import Stream
-from control_plane.sandboxes.runtime import Exit
+from control_plane.sandboxes.memory_kills import machine_ran_out
+from control_plane.sandboxes.runtime import HELD_UP_SECONDS, Exit, held_up
 from control_plane.sandboxes.seccomp import seccomp_filter
 from control_plane.sandboxes.worker import python_command, worker_source
 
@@ -68,12 +70,12 @@ class Bubblewrap:
         self._folders = folders
         self._snapshots = cache / "snapshots" if cache else None
         self._system = find_system()
-        self._filter = seccomp_filter(network_namespace=True)
+        self._filter = seccomp_filter(network_namespace=True, ptrace=config.allow_ptrace)
         # A sandbox dies with the thread that started it, so one thread that lasts starts them all.
         self._parent = ThreadPoolExecutor(1, "sandbox-parent")
 
-    def start(self) -> "_Bubble":
-        return self._start(None)
+    def start(self, tree_mib: int = 0) -> "_Bubble":
+        return self._start(None, tree_mib=tree_mib)
 
     def start_builder(self, snapshot: str) -> "_Bubble":
         if not has_overlays():
@@ -100,18 +102,20 @@ class Bubblewrap:
         assert self._snapshots
         return self._snapshots / snapshot
 
-    def _start(self, snapshot: Path | None, writes_snapshot: bool = False) -> "_Bubble":
+    def _start(self, snapshot: Path | None, writes_snapshot: bool = False, tree_mib: int = 0) -> "_Bubble":
         program, version = installed()
         config, system = self._config, self._system
         mounts = [] if writes_snapshot else self._folders.mounts()
         masks = self._folders.masks([*system.folders, *mounts])
-        layout = Layout(mounts, masks, config.disk_mib * MIB, snapshot, writes_snapshot)
+        disk_mib = config.disk_mib + tree_mib
+        layout = Layout(mounts, masks, disk_mib * MIB, snapshot, writes_snapshot)
         limits: dict[str, int | str] = {"network": "none", "seccomp": "on"}
-        limits |= {"disk_mib": config.disk_mib, "disk_by": "tmpfs"}
-        worker = python_command(worker_source())
+        limits |= {"disk_mib": disk_mib, "disk_by": "tmpfs"}
+        limits["ptrace"] = "allowed" if config.allow_ptrace else "refused"
+        worker = [*python_command(worker_source()), f"user={LAUNCHER_USER}"]
         if can_limit_processes():
             limits |= {"processes": config.processes, "processes_by": "rlimit"}
-            worker.append(str(config.processes + _INIT))
+            worker.append(f"processes={config.processes + _INIT}")
         watched = memory.can_measure() and not writes_snapshot
         if watched:
             limits |= {"memory_mib": config.memory_mib, "memory_by": "watchdog"}
@@ -154,6 +158,18 @@ def _spawn(command: list[str], path: str, descriptors: list[int]) -> subprocess.
     return child
 
 
+@contextmanager
+def _watching() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SandboxFault(
+            f"The memory watchdog could not see the launcher, so its limit was not enforced: {error}.",
+            "If the server lacks descriptors or memory, give it more. If the launcher hides a process "
+            "from it, use the `docker` sandbox. Then propose the change again.",
+        ) from error
+
+
 class _Bubble:
     def __init__(
         self,
@@ -171,10 +187,15 @@ class _Bubble:
         self._memory_bytes = memory_bytes
         self._watch_pause = _WATCH_SECONDS
         self._killed = self._out_of_memory = False
+        self._earlier_kills = 0
+        self._last_look = time.monotonic()
 
     def send(self, data: bytes) -> None:
+        with _watching():
+            self._earlier_kills = oom_killer.kills()  # The job is the last thing that is sent.
         self._stdin.write(data)
         self._stdin.flush()
+        self._last_look = time.monotonic()  # An idle worker needs no watching.
 
     def output(self) -> Iterator[tuple[Stream, bytes]]:
         poll = select.poll()
@@ -189,25 +210,38 @@ class _Bubble:
                     else:
                         poll.unregister(descriptor)
                         del self._open[descriptor]
-            if self._open:
-                self._watch_memory()
+            if self._memory_bytes and not self._killed:
+                self._check_watchdog_ran()
+                if self._open:
+                    self._watch_memory(self._memory_bytes)
 
-    def _watch_memory(self) -> None:
+    def _check_watchdog_ran(self) -> None:
+        if time.monotonic() - self._last_look > self._watch_pause + HELD_UP_SECONDS:
+            raise held_up("memory")
+
+    def _watch_memory(self, limit: int) -> None:
         began = time.thread_time()
-        if self._memory_bytes and memory.holds_more_than(self._child.pid, self._memory_bytes):
-            self._out_of_memory = True
+        with _watching():
+            self._out_of_memory = memory.holds_more_than(self._child.pid, limit)
+        if self._out_of_memory:
             self.kill()
+        self._last_look = time.monotonic()
         # With hundreds of processes a look takes a while, and the server has other work.
         self._watch_pause = max(_WATCH_SECONDS, 10 * (time.thread_time() - began))
 
     def wait(self) -> Exit:
         status = self._child.wait()
+        code = status if status >= 0 else 128 - status
+        if self._out_of_memory:
+            return Exit(code, out_of_memory=True)
         if status < 0 and not self._killed:
-            raise SandboxFault(
-                f"The sandbox was ended from outside, by signal {-status}.",
-                "Look for an out-of-memory kill in the system's log, then propose the change again.",
+            cause = f"The sandbox was ended from outside, by signal {-status}."
+            fix = "Look in the system's log for what sent it, then propose the change again."
+            return Exit(code, disturbance=SandboxFault(cause, fix))
+        with _watching():
+            return Exit(
+                code, disturbance=machine_ran_out() if oom_killer.kills() > self._earlier_kills else None
             )
-        return Exit(status if status >= 0 else 128 - status, self._out_of_memory)
 
     def alive(self) -> bool:
         return self._child.poll() is None
