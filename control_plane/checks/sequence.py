@@ -43,7 +43,7 @@ def check_proposal(
         trial,
         spec=proposal.spec_path,
         launcher=proposal.launcher_path,
-        review=papers and papers.review_path,
+        review=papers.review_path if papers else None,
         branch_launcher=config.branch.launcher,
         config=config.policy,
     )

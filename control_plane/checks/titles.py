@@ -33,8 +33,10 @@ def check_message(title: str, description: str) -> Message:
     title = title.removeprefix("\ufeff").strip()
     description = re.sub(r"\r\n?", "\n", description.removeprefix("\ufeff")).rstrip().lstrip("\n")
     if problem := _problem_with(title):
-        fix = (f"Say what the change does in one line of up to {MAX_TITLE} characters. "
-        "More goes in the description.")
+        fix = (
+            f"Say what the change does in one line of up to {MAX_TITLE} characters. "
+            "More goes in the description."
+        )
         raise Refusal("title", f"The title {problem}.", fix)
     if len(description) > MAX_DESCRIPTION:
         raise Refusal(

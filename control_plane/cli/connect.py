@@ -80,4 +80,4 @@ Every change goes through uni-gate, and a human approves it. Call its tool `uni_
 
 1. Clone with `git clone "{scheme}://agent:${_TOKEN}@{rest}/git" work`, and commit your change.
 2. Push with `git push origin HEAD:refs/for/BRANCH/TOPIC`. To revise it, push to the same topic again.
-3. Call `approvals_status` with `wait_seconds`, and do what `how_to_fix` says, until `merge.state` is `merged`."""
+3. Call `approvals_status` with `wait_seconds`, and do as it says, until `merge.state` is `merged`."""

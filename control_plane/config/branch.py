@@ -40,7 +40,7 @@ class BranchConfig(Section):
     others: list[str] = []
     """Globs of more branches that agents may fetch and make requests for. `*` also matches `/`."""
     launcher: PathInTree | None = None
-    """Every merge must pass it, and no diff may touch it. Setting it turns on `/git` and `uni_submit_change`."""
+    """Every merge must pass it, and no diff may touch it. It turns on `/git` and `uni_submit_change`."""
     spec: PathInTree | None = None
     """The spec of a change that names none. Unset: the launcher."""
     rehearse: bool = False

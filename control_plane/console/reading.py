@@ -89,10 +89,12 @@ def read_request(request: Request, payload: Payload, texts: Texts) -> Reading:
     bundle = json.dumps(json.loads(change.bundle), indent=2, ensure_ascii=False)
     documents = [
         Text("spec", quote_path(change.spec.path), texts.spec),
-        Text("review", quote_path(change.review.path), texts.review),
+        Text("review", quote_path(change.review.path) if change.review else "review.md", texts.review),
         Text("launcher", quote_path(change.launcher.path), texts.launcher),
         Text("bundle", "bundle.json", bundle),
     ]
+    if texts.since_last_revision:
+        documents.insert(0, Text("revision", "since-the-last-revision.diff", texts.since_last_revision))
     if texts.as_sent:
         documents = [
             Text("diff", "as it was sent, since its base is gone", texts.diff),

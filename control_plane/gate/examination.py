@@ -33,6 +33,8 @@ from control_plane.record.signing import SigningKey
 from control_plane.recording.checkout_files import checkout_serves
 from control_plane.recording.known import KnownRecord
 from control_plane.recording.survey import RecordLost, survey
+from control_plane.runs.command import command_for
+from control_plane.runs.hints import config_hints
 from control_plane.runs.runner import open_runner
 from control_plane.sandboxes.choice import advice, set_up
 from control_plane.sandboxes.interface import Job, OnOutput
@@ -198,11 +200,16 @@ def _launcher(
         return
     store = repository.store
     tree = store.tree_of(repository.require_tip(config.branch.name))
+    command = command_for(store, tree, tidy_path(path), config.launcher)
     with open_runner(config, repository, state.path) as runner:
-        verdict, why = runner.run_launcher(store, tree, tree, tidy_path(path), on_output).judgement
+        result = runner.run(Job(tree, b"", [], tree, command), on_output)
+    verdict, why = result.judgement
     if verdict != "PASS":
+        hints = config_hints(config, result.run)
         raise GateError(
             f"{verdict} on the branch's tip, since {why}.",
-            "That suits a test that awaits its change. For a missing dependency, see docs/launchers.md.",
+            "\n".join(["It seems to need this under [launcher] in the config:", *hints])
+            if hints
+            else "That suits a test that awaits its change. For a missing dependency, see docs/launchers.md.",
         )
     yield "ok", "PASS on the branch's tip", None

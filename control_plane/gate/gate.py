@@ -228,7 +228,7 @@ class Gate:
             self._recovery.require_sound_record()
 
     def drain(self) -> None:
-        """Let running landings and a merge that is being written finish. All else waits for the next start."""
+        """Let running landings, and a merge that is being written, finish. The rest is for the next start."""
         self.rehearser.stop()
         self.merges.stop()
         self.lander.drain()

@@ -141,7 +141,7 @@ class MergeQueue:
             for each in queue
             if (key := (each.id, each.merge))
         }
-        stacked = []
+        stacked: list[Request] = []
         for request in queue:
             if commit := self._merged_as(branch, stack.tip, request):
                 self.register.merge(request, MergeStatus(state="merged", commit=commit, reason=_ALREADY))
@@ -184,7 +184,7 @@ class MergeQueue:
         return 0
 
     def _is_worth_waiting(self, lane: _Lane, stack: Stack, longer: list[Status]) -> bool:
-        """A record commit changes every longer prefix's tree, and so would waste the runs that are on them."""
+        """A record commit changes every longer prefix's tree, which would waste the runs on them."""
         lane.passed_at = lane.passed_at or time.monotonic()
         is_early = time.monotonic() - lane.passed_at < _PATIENCE_SECONDS
         return "running" in longer and is_early and tracks_record(self.repository.store, stack.tip)

@@ -162,7 +162,7 @@ class Git:
 
 
 def push_as_the_user(folder: Path, remote: str, refspecs: Sequence[str]) -> bool:
-    """The one git that runs with the user's own config, credentials and terminal, as their `git push` would."""
+    """The one git that has the user's own config, credentials and terminal, as their `git push` would."""
     command = ["git", "push", "--atomic", "--no-follow-tags", "--", remote, *refspecs]
     environment = {
         name: value for name, value in _USERS_ENVIRONMENT.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")

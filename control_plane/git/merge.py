@@ -44,7 +44,7 @@ def _merge_entry(
     made: list[GitObject],
     depth: int,
 ) -> Entry | None:
-    """Where the two sides changed different names, no rename or attribute can matter, so git is not needed."""
+    """Where the two sides changed different names, no rename or attribute can matter."""
     if base in (ours, theirs):
         return theirs if base == ours else ours
     before, mine, other = bench.listing(base), bench.listing(ours), bench.listing(theirs)

@@ -23,7 +23,7 @@ def messages_since(store: ObjectStore, base: str, commit: str, shallow: Path) ->
 
 
 def diff_as_text(store: ObjectStore, old_tree: str, new_tree: str, limit: int) -> str:
-    """In UTF-8, so a file in any other encoding goes as binary. A diff over `limit` bytes may be cut short."""
+    """In UTF-8, so a file in any other encoding goes as binary. Past `limit` bytes it may be cut short."""
 
     def diff(*options: str, attributes: Path | None = None) -> bytes:
         settings = {"core.quotePath": "true"} | (

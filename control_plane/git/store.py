@@ -119,6 +119,18 @@ class ObjectStore(TreeReader):
     def objects_between(self, old_tree: str, new_tree: str) -> list[GitObject]:
         return self.read_objects(self.ids_between(old_tree, new_tree))
 
+    def list_objects(self, *trees: str) -> bytes:
+        """One id a line. What a tree marked with `^` holds is left out."""
+        return self.git.run("rev-list", "--objects", "--no-object-names", *trees)
+
+    def quick_pack(self, listed: bytes) -> Iterator[bytes]:
+        quickly = ("--window=0", "--compression=0", "--delta-base-offset")
+        return self.git.stream("pack-objects", "-q", "--stdout", *quickly, stdin=listed)
+
+    def file_sizes(self, tree: str) -> list[int]:
+        rows = self.git.run("ls-tree", "-r", "-l", "-z", tree).split(b"\0")[:-1]
+        return [int(size) for row in rows if (size := row.split(maxsplit=4)[3]).isdigit()]
+
     def count_missing(self, tree: str) -> int:
         listed = self.git.run("rev-list", "--objects", "--quiet", "--missing=print", tree)
         return listed.count(b"?")

@@ -23,7 +23,7 @@ def outcome_of(landing: Landing, stdout: bytes, stderr: bytes) -> Outcome:
 
 
 def merges_by_itself(landing: Landing, request: Request, config: BranchConfig) -> bool:
-    """A tree that failed and then passed is merged only by an operator's act, such as the `rerun` that passed."""
+    """A tree that failed and then passed is merged only by an operator's act, such as a `rerun`."""
     earlier = landing.earlier_runs if isinstance(landing, LandingV2) else []
     failed_before = any(run.cause == "repeated" and run.verdict != "PASS" for run in earlier)
     was_asked_for = bool(request.rehearsal and request.rehearsal.asked_by)

@@ -1,4 +1,4 @@
-"""The review that a landing carries: the proposal's file, a reviewer's signature, or else the approver's own."""
+"""A landing's review: the proposal's file, a reviewer's signature, or else the approver's own."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Which landings a branch has, by its commits' trailers. `verify --branch` is what holds them to the record."""
+"""Which landings a branch has, by its commits' trailers. Only `verify --branch` checks those."""
 
 import threading
 from collections.abc import Mapping

@@ -1,6 +1,7 @@
-"""Which trees to test, and how far the branch may move. Prefix N is the tip with the first N queued changes."""
+"""Which trees to test, and how far the branch may move. Prefix N is the tip with the first N changes."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 Status = Literal["untested", "running", "passed", "failed"]
@@ -27,7 +28,7 @@ def plan(prefixes: Sequence[Status], sandboxes: int) -> Plan:
     # Spare sandboxes split the widest stretch in which a failure lies, or might.
     while (spare := min(sandboxes, last) - len(chosen)) > 0:
         marks = [0, *sorted(chosen), last + 1]
-        low, high = max(zip(marks, marks[1:], strict=False), key=lambda pair: pair[1] - pair[0])
+        low, high = max(pairwise(marks), key=lambda pair: pair[1] - pair[0])
         parts = spare + 1 if len(marks) == 2 else 2
         chosen.append(low + max(1, (high - low) // parts))
     return Plan(test=tuple(chosen))

@@ -51,7 +51,7 @@ class Trials:
         return next((trial.faults[-1] for trial in self._by_tree.values() if trial.faults), None)
 
     def failure(self, stack: Stack, prefix: int) -> Failure | None:
-        """Any launcher counts that was seen to fail on the tree, even one of a change that has merged since."""
+        """Any launcher counts that was seen to fail on the tree, even that of a change merged since."""
         trial = self._trial(stack, prefix)
         for launcher in stack.launchers(prefix):
             if launcher not in trial.results:

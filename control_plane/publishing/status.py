@@ -24,8 +24,10 @@ def self_audit_help(config: StatusConfig) -> str:
         "the sandbox kind and the public key."
     )
     if config.colony_url or config.colony_gate_command:
-        text += (" Also what the colony reports of itself. `novelty_gain` is an information-gain term, "
-        "not a felt state.")
+        text += (
+            " Also what the colony reports of itself. `novelty_gain` is an information-gain term, "
+            "not a felt state."
+        )
     return text
 
 

@@ -17,8 +17,10 @@ from control_plane.text import quote_path, sha256
 
 def statement(merge: Merge) -> str:
     expect("The new tip", merge.new_tip, merge.record_commit or merge.changes[-1].commit)
-    return (f"{merge.branch or 'HEAD'} gained {len(merge.changes)} "
-    f"change(s){', by force' if merge.forced else ''}")
+    return (
+        f"{merge.branch or 'HEAD'} gained {len(merge.changes)} "
+        f"change(s){', by force' if merge.forced else ''}"
+    )
 
 
 def commits(case: Case) -> str:

@@ -121,7 +121,8 @@ def _request_rows(landing: LandingV2) -> dict[str, str]:
 def _run_rows(landing: LandingV2) -> dict[str, str]:
     run, is_rehearsal = landing.run, landing.started_at < landing.approval.at
     return {
-        "Started": f"{landing.started_at:%Y-%m-%dT%H:%M:%SZ}{', before the approval' if is_rehearsal else ''}",
+        "Started": f"{landing.started_at:%Y-%m-%dT%H:%M:%SZ}"
+        + (", before the approval" if is_rehearsal else ""),
         "Command": code_span(shlex.join(run.command)),
         "Sandbox": ", ".join(f"{key} {code_span(value)}" for key, value in run.sandbox.items()),
         "Attempts": "1"

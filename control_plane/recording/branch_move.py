@@ -1,4 +1,4 @@
-"""Moving a branch to a sealed merge, with the checkouts that have it. The caller holds the repository's lock."""
+"""Moving a branch to a sealed merge, with the checkouts that have it, under the repository's lock."""
 
 import signal
 from collections.abc import Iterator, Mapping, Sequence
@@ -30,7 +30,7 @@ class BranchMove:
                     checkout.require_clear_way(store, *self._trees)
 
     def make(self, moves: Moves) -> None:
-        """The repository holds the merge's objects. Either the branch and its checkouts move, or none does."""
+        """The repository holds the objects. Either the branch and its checkouts move, or none does."""
         repository, merge = self._repository, self._merge
         require_at_rest(repository, merge.branch)
         entries = self._known.entries_not_in(self._trees[1]) if merge.record_commit else []

@@ -16,7 +16,7 @@ from control_plane.record.format1 import ATTESTATION, PATCH, RECEIPT
 from control_plane.record.format2 import Merge
 from control_plane.record.paths import EVIDENCE_REF, tag_ref
 from control_plane.record.signing import names_any_of
-from control_plane.record.verifier import BadEntry, require_consistent, verify_entry
+from control_plane.record.verifier import BadEntry, VerifiedEntry, require_consistent, verify_entry
 from control_plane.recording.known import journal_row, recall
 from control_plane.recording.survey import RESTORE_FROM_STATE, RecordLost, Survey, survey
 from control_plane.recording.tags import restore_tags
@@ -96,7 +96,7 @@ def _checked_row(entry: ChainEntry, keys: Sequence[Key], may_inherit: bool) -> J
 
 
 def _is_overtaken(repository: Repository, journal: Journal, found: Survey, link: Link) -> bool:
-    """Whether someone else moved the evidence ref, took the tag or moved the branch before this entry could."""
+    """Whether someone else took the tag, or moved the evidence ref or the branch, before it could."""
     facts = claimed_facts(journal.row(link.commit).attestation)
     if isinstance(facts, Merge) and not has_moved_branch(repository, facts):
         return True

@@ -13,7 +13,7 @@ _FILE_CLOCK_LAG = 0.01  # Seconds. The kernel stamps files by a coarser clock.
 
 
 def ref_moves(entry: VerifiedEntry) -> dict[str, tuple[str | None, str]]:
-    """In an order in which a kill leaves no lie: no tag without its evidence, no signed merge without its move."""
+    """In this order a kill leaves no tag without its evidence, and no signed merge without its move."""
     facts = entry.facts
     evidence = {EVIDENCE_REF: (facts.previous_evidence, entry.commit)}
     if isinstance(facts, Merge):

@@ -47,7 +47,7 @@ class RunArchive:
         self.table = table
 
     def keep(self, key: str, job: Job, result: Result, started_at: datetime, payer: str | None) -> KnownRun:
-        details, parts = [], {}
+        details, parts = [], dict[str, bytes]()
         for suffix, (run, cause) in [*enumerate(result.earlier, start=1), ("", (result.run, None))]:
             facts = asdict(run)
             parts |= {f"{name}{suffix}": facts.pop(name) for name in _BULK}
@@ -60,7 +60,7 @@ class RunArchive:
 
     def result(self, known: KnownRun) -> Result:
         *earlier, (last, _) = (
-            (Run(**facts, **{name: self._part(known, f"{name}{suffix}") for name in _BULK}), cause)
+            (Run(**facts | {name: self._part(known, f"{name}{suffix}") for name in _BULK}), cause)
             for suffix, facts, cause in json.loads(self._part(known, _DETAILS))
         )
         return Result(last, tuple(SetAside(*each) for each in earlier))

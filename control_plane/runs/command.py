@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from control_plane.config.sandbox import LauncherConfig
 from control_plane.errors import GateError
 from control_plane.git.objects import EXECUTABLE
-from control_plane.git.store import ObjectStore
+from control_plane.git.reader import TreeReader
 
 DEFAULT_COMMANDS = {
     "*.sh": ["bash"],
@@ -22,7 +22,7 @@ _LONGEST_LINE = 255  # The kernel silently drops the rest.
 _BEHIND_A_MARK = (codecs.BOM_UTF8 + b"#!", *("\ufeff#!".encode(name) for name in ("utf-16-le", "utf-16-be")))
 
 
-def command_for(store: ObjectStore, tree: str, path: str, config: LauncherConfig) -> list[str]:
+def command_for(store: TreeReader, tree: str, path: str, config: LauncherConfig) -> list[str]:
     entry = store.entry_at(tree, path)
     if entry is None or not entry.is_regular_file:
         raise GateError("the launcher is not a file in the tree", "Commit the launcher first.")

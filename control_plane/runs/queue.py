@@ -18,7 +18,7 @@ from control_plane.text import canonical_json, sha256
 
 
 class Priority(IntEnum):
-    """Landings and merges have `parallel` sandboxes each, so neither waits for the other or for a rehearsal."""
+    """Landings and merges have `parallel` sandboxes each, so neither waits for any other kind of run."""
 
     LANDING = 0
     MERGE = 1

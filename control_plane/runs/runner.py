@@ -12,11 +12,9 @@ from typing import Literal, NamedTuple
 from control_plane.config.load import Config
 from control_plane.errors import SandboxFault
 from control_plane.git.repository import Repository
-from control_plane.git.store import ObjectStore
 from control_plane.record.verdict import Judgement, judge
-from control_plane.runs.command import command_for
 from control_plane.sandboxes.choice import open_sandboxes
-from control_plane.sandboxes.interface import CutShort, Job, OnOutput, Run, Sandboxes
+from control_plane.sandboxes.interface import CutShort, Job, OnOutput, Run, Sandboxes, Stop
 
 _TOLD_TO_END = {128 + each for each in (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)}
 # A signal to a whole process tree may reach the server last. It gets this long to hear of its own.
@@ -61,13 +59,16 @@ class Runner:
         job: Job,
         on_output: OnOutput | None = None,
         on_set_aside: Callable[[SetAside], None] = lambda _: None,
+        stop: Stop | None = None,
     ) -> Result:
         """Raises SandboxFault when there is no true result. `on_set_aside` is told before each new run."""
         earlier: list[SetAside] = []
         while True:
             causes = [each.cause for each in earlier]
             repeated = causes[-1:] == ["killed"]
-            run, killed = self._attempt(job, on_output, plain="overlay" in causes, repeated=repeated)
+            run, killed = self._attempt(
+                job, on_output, stop or Stop(), plain="overlay" in causes, repeated=repeated
+            )
             result = Result(run, tuple(earlier))
             if killed:
                 self._give_way_to_a_stop(_NOTICE_AFTER_A_KILL_SECONDS)
@@ -84,20 +85,10 @@ class Runner:
                 return result
             on_set_aside(earlier[-1])
 
-    def run_launcher(
-        self,
-        store: ObjectStore,
-        base_tree: str,
-        tree: str,
-        path: str,
-        on_output: OnOutput | None = None,
-        on_set_aside: Callable[[SetAside], None] = lambda _: None,
-    ) -> Result:
-        """Run a launcher on `tree`, which `store` holds. The repository itself must hold `base_tree`."""
-        command = command_for(store, tree, path, self._config.launcher)
-        diff = store.patch_between(base_tree, tree)
-        job = Job(base_tree, diff, store.changed_paths(base_tree, tree), tree, command)
-        return self.run(job, on_output, on_set_aside)
+    def settings(self) -> str:
+        """All that a run depends on, besides its tree and its command."""
+        launcher = self._config.launcher.model_dump_json()
+        return f"{self._config.sandbox.kind} {self._sandboxes.identity()} {launcher}"
 
     def wind_down(self) -> None:
         """The server is stopping, so a run that does not pass ends in a SandboxFault and is not repeated."""
@@ -109,12 +100,13 @@ class Runner:
         self._sandboxes.close()
 
     def _attempt(
-        self, job: Job, on_output: OnOutput | None, *, plain: bool, repeated: bool
+        self, job: Job, on_output: OnOutput | None, stop: Stop, *, plain: bool, repeated: bool
     ) -> tuple[Run, bool]:
         """The run, and whether something other than our limits may have killed it."""
         try:
-            run = self._sandboxes.run(job, on_output, plain=plain)
+            run = self._sandboxes.run(job, on_output, plain=plain, stop=stop)
         except SandboxFault as fault:
+            stop.raise_if_set()
             if isinstance(fault, CutShort) and not repeated:
                 return fault.run, True
             self._give_way_to_a_stop(_NOTICE_AFTER_A_KILL_SECONDS)

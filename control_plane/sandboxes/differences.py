@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from control_plane.git.objects import SUBMODULE
 from control_plane.git.store import ObjectStore
 
 _PAGE_BYTES = resource.getpagesize()
@@ -24,7 +23,7 @@ class Difference(NamedTuple):
 class Differences:
     def __init__(self, store: ObjectStore) -> None:
         self.algorithm = store.algorithm
-        self._git = store.git
+        self._store = store
         self._remembered = lru_cache(maxsize=8)(self._between)
         self.bytes_on_disk = lru_cache(maxsize=8)(self._bytes_on_disk)
         self._turn = threading.Lock()  # When HEAD moves, every spare asks the same thing at once.
@@ -37,26 +36,18 @@ class Differences:
 
     def _between(self, old: str | None, new: str) -> Difference:
         if old is None:
-            return Difference(self._objects(new), [])
+            return Difference(self._store.list_objects(new), [])
         # Sending an object twice does no harm, so only what to forget takes a walk of the whole tree.
-        rows = (row.split(" ") for row in self._git.line("diff-tree", "-r", "-t", old, new).split("\n"))
-        changed = {new, *(row[3] for row in rows if row[1] not in ("000000", SUBMODULE))}
+        changed = self._store.ids_between(old, new)
         return Difference(
-            "".join(f"{oid}\n" for oid in changed).encode(), self._objects(old, f"^{new}").decode().split()
+            "".join(f"{oid}\n" for oid in changed).encode(),
+            self._store.list_objects(old, f"^{new}").decode().split(),
         )
 
     def _bytes_on_disk(self, tree: str) -> int:
         """A tmpfs gives each file whole pages."""
-        sizes = (
-            row.split(maxsplit=4)[3]
-            for row in self._git.run("ls-tree", "-r", "-l", "-z", tree).split(b"\0")[:-1]
-        )
-        return sum(-(-int(size) // _PAGE_BYTES) for size in sizes if size.isdigit()) * _PAGE_BYTES
-
-    def _objects(self, *trees: str) -> bytes:
-        return self._git.run("rev-list", "--objects", "--no-object-names", *trees)
+        return sum(-(-size // _PAGE_BYTES) for size in self._store.file_sizes(tree)) * _PAGE_BYTES
 
     def pack(self, difference: Difference) -> Iterator[bytes]:
         if difference.new:
-            quickly = ("--window=0", "--compression=0", "--delta-base-offset")
-            yield from self._git.stream("pack-objects", "-q", "--stdout", *quickly, stdin=difference.new)
+            yield from self._store.quick_pack(difference.new)

@@ -1,6 +1,8 @@
 """What the rest of the control plane knows about sandboxes."""
 
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -47,6 +49,37 @@ class CutShort(SandboxFault):
         self.run = run
 
 
+class Stop:
+    """Lets another thread end a run, which then raises SandboxFault."""
+
+    def __init__(self) -> None:
+        self._lock, self._is_set = threading.Lock(), False
+        self._action: Callable[[], None] | None = None
+
+    def set(self) -> None:
+        with self._lock:
+            self._is_set = True
+            if self._action:
+                self._action()
+
+    def raise_if_set(self) -> None:
+        if self._is_set:
+            raise SandboxFault(
+                "The run was stopped, since nobody wants it any more.", "There is nothing to do."
+            )
+
+    @contextmanager
+    def by(self, action: Callable[[], None]) -> Iterator[None]:
+        with self._lock:
+            self.raise_if_set()
+            self._action = action
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._action = None
+
+
 class Sandboxes(Protocol):
     """A supply of single-use sandboxes. Safe to share between threads."""
 
@@ -56,7 +89,12 @@ class Sandboxes(Protocol):
     def check(self, base_tree: str, paths: Sequence[str]) -> None:
         """Raise the SandboxFault that the configured folders would cause in a job on these paths."""
 
-    def run(self, job: Job, on_output: OnOutput | None = None, *, plain: bool = False) -> Run:
+    def identity(self) -> str:
+        """Changes when the image or a configured folder is replaced. Raises SandboxFault."""
+
+    def run(
+        self, job: Job, on_output: OnOutput | None = None, *, plain: bool = False, stop: Stop | None = None
+    ) -> Run:
         """Block until the launcher is done. Raises SandboxFault when there is no true result.
 
         With `plain`, the tree is never an overlay.

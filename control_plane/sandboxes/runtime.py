@@ -72,6 +72,9 @@ class Runtime(Protocol):
     def start(self, tree_mib: int = 0) -> Process:
         """A sandbox with an empty /work, whose limits leave that much more room. Raises SandboxFault."""
 
+    def identity(self) -> str:
+        """Of what a new sandbox would run on, such as the image. Raises SandboxFault."""
+
     def sweep(self) -> None:
         """Remove what an earlier server of this owner left. Done before any `start`. Raises SandboxFault."""
 

@@ -119,7 +119,7 @@ class Sandbox:
             overdue = time.monotonic() > latest
             ended = self.process.wait()
         if self._abandoned:
-            raise SandboxFault("The sandbox was stopped because the server is shutting down.", DOCTOR)
+            raise SandboxFault("The sandbox was stopped before its launcher's end.", DOCTOR)
         if overdue:
             raise held_up("time")
         if ended.out_of_memory:

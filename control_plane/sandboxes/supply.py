@@ -11,7 +11,7 @@ from control_plane.config.section import MIB
 from control_plane.errors import GateError, SandboxFault
 from control_plane.sandboxes.differences import Differences
 from control_plane.sandboxes.folders import Folders
-from control_plane.sandboxes.interface import Job, OnOutput, Run
+from control_plane.sandboxes.interface import Job, OnOutput, Run, Stop
 from control_plane.sandboxes.runtime import Runtime, TransientFault
 from control_plane.sandboxes.sandbox import DOCTOR, Sandbox
 from control_plane.sandboxes.snapshots import SMALL, Snapshots
@@ -44,15 +44,30 @@ class Supply:
     def check(self, base_tree: str, paths: Sequence[str]) -> None:
         self._folders.check_clear_of(base_tree, paths)
         self._folders.mounts()
-        self._folders.update_tree_date()
+        if paths:  # This walks the folders, which is too slow for each look at a request.
+            self._folders.update_tree_date()
 
-    def run(self, job: Job, on_output: OnOutput | None = None, *, plain: bool = False) -> Run:
+    @retry(
+        retry=retry_if_exception_type(TransientFault),
+        stop=stop_after_attempt(5),
+        wait=wait_exponential(0.1),
+        reraise=True,
+    )
+    def identity(self) -> str:
+        with self._call():
+            changed_at = [mount.source.stat().st_mtime_ns for mount in self._folders.mounts()]
+            return repr((self._runtime.identity(), self._folders.identities(), changed_at))
+
+    def run(
+        self, job: Job, on_output: OnOutput | None = None, *, plain: bool = False, stop: Stop | None = None
+    ) -> Run:
         with self._call():
             self._folders.check_clear_of(job.base_tree, job.paths)
             self._folders.update_tree_date()
             sandbox = self._start(job.base_tree, plain=True) if plain else self._take(job.base_tree)
             try:
-                return sandbox.launch(job, self._config, self._folders, on_output)
+                with (stop or Stop()).by(sandbox.abandon):
+                    return sandbox.launch(job, self._config, self._folders, on_output)
             finally:
                 self._discard(sandbox)
 

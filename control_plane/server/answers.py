@@ -66,11 +66,15 @@ def _after_landing(summary: Summary, redo: str) -> str | None:
         case "queued":
             return f"It is recorded, and waits to be merged: it is not on the branch yet. {_WAIT}"
         case "failed":
-            return ("It passed alone, but not together with the branch, so it was not merged. "
-            f"{_READ_OUTPUT} {redo}")
+            return (
+                "It passed alone, but not together with the branch, so it was not merged. "
+                f"{_READ_OUTPUT} {redo}"
+            )
     if summary.verdict != "PASS":
-        return (f"It is recorded as {summary.verdict}, and is not on the branch. Fix the change. "
-        f"{_how_to_revise(summary)}")
+        return (
+            f"It is recorded as {summary.verdict}, and is not on the branch. Fix the change. "
+            f"{_how_to_revise(summary)}"
+        )
     return "It is recorded, but `landed` is not merged: it reaches the branch when an operator merges it."
 
 

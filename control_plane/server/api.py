@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from control_plane.diffs.names import is_prose
 from control_plane.gate.events import Event
 from control_plane.gate.gate import Gate
 from control_plane.state.request import Request as GateRequest
@@ -80,9 +81,13 @@ def api_routes(gate: Gate) -> list[Route]:
         operator(request)
         found = gate.requests.get(request.path_params["id"])
         contents = gate.viewer.texts(found, gate.requests.payload(found.id))
-        return JSONResponse(
-            {name: visible(each) if isinstance(each, str) else each for name, each in contents}
-        )
+        prose = {"spec": is_prose(found.change.spec.path), "review": True}
+        shown = {
+            name: visible(text, prose=prose.get(name, False))
+            for name, text in contents
+            if isinstance(text, str)
+        }
+        return JSONResponse(contents.model_dump() | shown)
 
     def decide(request: Request, body: bytes) -> Response:
         caller, asked = operator(request), read_input(DecisionBody, body)

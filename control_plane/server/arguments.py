@@ -13,7 +13,7 @@ Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 class CheckArguments(Arguments):
     diff: str
-    """A unified diff against the branch's tip, as `git diff --binary HEAD` or `git format-patch` writes it."""
+    """A unified diff against the tip, as `git diff --binary HEAD` or `git format-patch` writes it."""
     spec_path: str
     """The spec, relative to the repository's root. It must be committed on the branch."""
     red_launcher_path: str
@@ -68,7 +68,7 @@ class StatusArguments(RequestArguments):
 
 class ReadArguments(RequestArguments):
     part: Part
-    """`stdout` and `stderr` are those of the newest run: a failed merge's, the landing's or the rehearsal's."""
+    """`stdout` and `stderr` are the newest run's: a failed merge's, the landing's or the rehearsal's."""
     offset: int = 0
     """In characters: the last reply's `next_offset`. A negative one counts from the end."""
 

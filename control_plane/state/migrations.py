@@ -62,8 +62,8 @@ MIGRATIONS = [
     CREATE INDEX denied_diffs ON requests (json_extract(facts, '$.change.diff_sha')) WHERE state = 'denied';
     CREATE INDEX denied_trees ON requests (json_extract(facts, '$.change.tree')) WHERE state = 'denied';
     CREATE TABLE runs (
-        number INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL, tree TEXT NOT NULL, command TEXT NOT NULL,
-        started_at TEXT NOT NULL, facts TEXT NOT NULL
+        number INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL, tree TEXT NOT NULL,
+        command TEXT NOT NULL, started_at TEXT NOT NULL, facts TEXT NOT NULL
     );
     CREATE INDEX runs_by_key ON runs (key);
     CREATE INDEX runs_by_tree ON runs (tree);

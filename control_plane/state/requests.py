@@ -54,8 +54,10 @@ class Requests:
         return next(iter(self._where("retry_key = ? ORDER BY number DESC LIMIT 1", retry_key)), None)
 
     def latest_on_topic(self, proposer: str, branch: str | None, topic: str) -> Request | None:
-        condition = ("proposer = ? AND json_extract(facts, '$.topic') = ? AND json_extract(facts, "
-        "'$.change.branch') = ?")
+        condition = (
+            "proposer = ? AND json_extract(facts, '$.topic') = ? AND json_extract(facts, "
+            "'$.change.branch') = ?"
+        )
         return next(
             iter(self._where(f"{condition} ORDER BY number DESC LIMIT 1", proposer, topic, branch)), None
         )
@@ -96,9 +98,11 @@ class Requests:
     def history(
         self, limit: int, states: Sequence[str] = (), verdict: str = "", text: str = "", before: str = ""
     ) -> list[Request]:
-        """The newest first. `text` is looked for in the id, tag, proposer, spec and title; `before` is an id."""
-        searched = ("id || ' ' || tag || ' ' || proposer || ' ' || json_extract(facts, '$.change.spec.path', "
-        "'$.change.title')")
+        """The newest first. `text` is sought in the id, tag, proposer, spec and title; `before` is an id."""
+        searched = (
+            "id || ' ' || tag || ' ' || proposer || ' ' || json_extract(facts, '$.change.spec.path', "
+            "'$.change.title')"
+        )
         filters: list[tuple[str, Sequence[str]]] = [
             (f"state IN ({', '.join('?' * len(states))})", states),
             ("verdict = ?", [verdict]),

@@ -74,8 +74,10 @@ def report(push: Push, said: Sequence[str], refusal: str | None) -> bytes:
 
 def target_of(push: Push, served: ServedRefs) -> tuple[str, str | None, str]:
     """The branch, the topic and the pushed commit."""
-    how = (f"Push with `git push origin HEAD:refs/for/{served.default or 'BRANCH'}/TOPIC`, "
-    "with a short name as TOPIC.")
+    how = (
+        f"Push with `git push origin HEAD:refs/for/{served.default or 'BRANCH'}/TOPIC`, "
+        "with a short name as TOPIC."
+    )
     (ref, commit), *others = push.updates
     if others or not ref.startswith("refs/for/") or not commit.strip("0"):
         raise Refusal(
@@ -161,7 +163,7 @@ def _require_own_files(
     served: ServedRefs,
     limits: DiffConfig,
 ) -> None:
-    """A tree may name any object by its id, and the diff would then show it. It may also name one a million times."""
+    """A tree may name any object by its id, which the diff would show, and name it a million times."""
     if old_tree == new_tree:
         raise Refusal("diff", "The pushed commits change nothing.", "Commit a change, and push again.")
     try:

@@ -77,8 +77,10 @@ def test_a_gate_that_the_first_release_ran_goes_on_as_one_chain(tmp_path):
         LAUNCHER: "#!/bin/sh -e\ntest ! -e bad\n",
     }
     gate = LiveGate(tmp_path, files, env={"PYTHONPATH": str(old)})
-    crash = ("from tests.support.altered_server import *; crash_at('state.journal.Journal.begin', 'after', "
-    "3); serve()")
+    crash = (
+        "from tests.support.altered_server import *; crash_at('state.journal.Journal.begin', 'after', "
+        "3); serve()"
+    )
     with gate.http:
         try:
             gate.start([sys.executable, "-c", crash])

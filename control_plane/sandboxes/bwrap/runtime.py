@@ -92,6 +92,9 @@ class Bubblewrap:
     def drop(self, snapshot: str) -> None:
         shutil.rmtree(self._folder(snapshot), ignore_errors=True)
 
+    def identity(self) -> str:
+        return installed()[1]
+
     def sweep(self) -> None:
         self.drop("")  # Processes and mounts died with their server.
 

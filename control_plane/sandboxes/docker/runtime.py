@@ -73,6 +73,10 @@ class Docker:
     def drop(self, snapshot: str) -> None:
         self._engine.remove("volume", _volume_of(snapshot))
 
+    def identity(self) -> str:
+        with reaching():
+            return str(self._image()["Id"])
+
     def sweep(self) -> None:
         self._engine.sweep()
 

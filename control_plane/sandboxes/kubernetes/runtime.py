@@ -118,6 +118,12 @@ class KubernetesRuntime:
             _delete(cluster, job)
             raise
 
+    def identity(self) -> str:
+        """Only a node knows the digest behind the name."""
+        return self._config.kubernetes.model_dump_json(include={"runtime_class"}) + jobs.image_of(
+            self._config
+        )
+
     def sweep(self) -> None:
         self._cluster.delete_jobs(labelSelector=f"{jobs.OWNER_LABEL}={self._owner}")
 
