@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import docker
 import pytest
 
 from control_plane.errors import SandboxFault
+from control_plane.runs import runner
 from control_plane.sandboxes.memory_kills import exit_by_counters
 from tests.support.gate import LAUNCHER, UNI_GATE
 from tests.support.sandboxes import (
@@ -139,6 +141,19 @@ def test_only_a_pass_counts_once_the_server_is_stopping(bench, status):
     except SandboxFault:
         verdict = None
     assert verdict == (None if status else "PASS")
+
+
+@pytest.mark.parametrize("kind", ["bwrap"])
+def test_a_failure_just_before_the_servers_own_signal_is_no_verdict(bench, monkeypatch):
+    monkeypatch.setattr(runner, "_NOTICE_AFTER_A_FAILURE_SECONDS", 60)
+    seconds = unique_sleep()
+    job = bench.create().open(serving=True, sandbox={"spares": 0}).job(f"sleep {seconds} || exit 2")
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(bench.runner.run, job)
+        terminate([sleeper(seconds)])
+        eventually(lambda: not bench.idle_sandboxes())
+        bench.runner.wind_down()
+        assert isinstance(running.exception(), SandboxFault)
 
 
 @pytest.fixture

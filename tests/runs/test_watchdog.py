@@ -60,14 +60,16 @@ bench.close()
 
 def test_a_server_that_ran_out_of_descriptors_signs_no_memory_limit(open_gate):
     seconds = unique_sleep()
-    gate = open_gate({LAUNCHER: f"sleep {seconds}\n"}, env={"UNI_GATE_LAUNCHER__TIMEOUT_SECONDS": "20"})
+    gate = open_gate({LAUNCHER: f"sleep {seconds}\n"})
     request_id = gate.file()
     gate.decide(request_id).raise_for_status()
     eventually(lambda: processes_with(seconds))
     usual = resource.prlimit(gate.process.pid, resource.RLIMIT_NOFILE)
     resource.prlimit(gate.process.pid, resource.RLIMIT_NOFILE, (3, usual[1]))
-    eventually(lambda: not processes_with(seconds))
-    resource.prlimit(gate.process.pid, resource.RLIMIT_NOFILE, usual)
+    try:
+        eventually(lambda: not processes_with(seconds))
+    finally:
+        resource.prlimit(gate.process.pid, resource.RLIMIT_NOFILE, usual)
     data = gate.outcome(request_id)
     assert data["state"] == "error"
     assert "watchdog could not see" in data["reason"]
