@@ -33,7 +33,7 @@ PROJECTS = {
     "pytest": {
         "answer.py": "ANSWER = 42\n",
         "test_answer.py": "from answer import ANSWER\n\ndef test_answer():\n    assert ANSWER == 42\n",
-        LAUNCHER: "#!/bin/sh -e\nPYTHONPATH=modules /usr/bin/python3 -m pytest test_*\n",
+        LAUNCHER: "#!/bin/sh -e\nPYTHONPATH=modules /usr/bin/python3 -m pytest -q test_*\n",
     },
     "make": {
         "answer.c": "int answer(void) { return 42; }\n",
