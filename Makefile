@@ -24,7 +24,7 @@ bench: setup sandbox
 	$(if $(UNI_TEST_ENGINE_NETNS),nsenter --net=$(UNI_TEST_ENGINE_NETNS)) $(BIN)/python -m tests.benchmarks.landing $(BENCH_ARGS)
 
 up:
-	@deploy/up.sh "$(REPO)"
+	@deploy/up.sh "$(REPO)" $(if $(LAUNCHER),--launcher "$(LAUNCHER)") $(if $(BRANCH),--branch "$(BRANCH)")
 
 setup: .venv/.synced
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: up.sh REPO
+# Usage: up.sh REPO [OPTIONS OF `uni-gate init`]
 # Starts the Compose stack for REPO. The first time, it makes the state and prints the tokens.
 set -euo pipefail
 
@@ -10,7 +10,8 @@ fail() {
 
 [ -n "${1:-}" ] || fail "Name the repository: make up REPO=/path/to/it"
 repo=$(realpath -m -- "${1/#\~\//$HOME/}")
-[ -d "$repo/.git" ] || fail "$repo has no .git folder. Name the top folder of a clone, not a linked worktree."
+[ -d "$repo/.git" ] || [ -d "$repo/objects" ] ||
+    fail "$repo has no .git folder. Name a bare repository, or the top folder of a clone, not a linked worktree."
 docker compose version >/dev/null 2>&1 || fail "Docker Compose is missing. Install Docker with its compose plugin."
 engine=$(docker context inspect --format '{{.Endpoints.docker.Host}}')
 socket=${engine#unix://}
@@ -38,7 +39,11 @@ VARIABLES
 run() { docker compose --progress quiet run --rm --no-deps --no-tty control-plane "$@"; }
 
 docker compose build
-[ -e "$home/state/public-key.pem" ] || run uni-gate init --sandbox docker
+if [ ! -e "$home/state/public-key.pem" ]; then
+    run uni-gate init --sandbox docker "${@:2}"
+elif [ $# -gt 1 ]; then
+    echo "The gate is set up already, so only [branch] in its config counts, and not: ${*:2}" >&2
+fi
 if [ ! -s "$home/metrics-token" ]; then
     token=$(run uni-gate token add prometheus --role metrics --json)
     # Prometheus reads it as a user of its own. The folder keeps everyone else out.

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections import Counter
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -65,3 +65,11 @@ def open_gate(tmp_path):
 
     with ExitStack() as stack:
         yield lambda files=None, **options: stack.enter_context(running_gate(tmp_path, files, **options))
+
+
+@pytest.fixture
+def open_flow(open_gate):
+    """The same, as `init --launcher` sets it up."""
+    from tests.support.flow import FlowGate
+
+    return partial(open_gate, kind=FlowGate)

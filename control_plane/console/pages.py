@@ -124,6 +124,7 @@ class Pages:
             "reading": reading,
             "facts": self._gate.viewer.detail(request, reading.payload),
             "command": shlex.join(request.change.command),
+            "merges_by_itself": self._gate.config.branch.merge,
             "live_output": decode(progress.output) if progress else "",
             "evidence": [cut_piece(text, 0, 0) for text in evidence.values() if text.body],
             "missing_evidence": missing,

@@ -131,12 +131,15 @@ def test_a_wrong_token_id_or_address_is_named(gate):
     assert "uni-gate serve" in gate.cli("log", env={"UNI_GATE_URL": "no-scheme"}, status=1).stderr
 
 
-def test_the_demo_shows_a_refusal_a_pass_a_fail_a_public_read_and_a_verify(gate, tmp_path):
+def test_the_demo_shows_a_push_a_merge_a_refusal_a_fail_a_public_read_and_a_verify(gate, tmp_path):
     shown = gate.cli("demo", cwd=tmp_path, env={"TMPDIR": str(tmp_path)}).stdout
     steps = [
-        "refused (diff)",
+        "refs/for/main/greeting",
+        "rehearsal  FAIL",
         "tag      uni-authored/",
         "verdict: PASS",
+        "agent: Spell the greeting right",
+        "refused (diff)",
         "verdict: FAIL",
         ".intoto.json",
         "Verified uni-authored/",
@@ -147,7 +150,7 @@ def test_the_demo_shows_a_refusal_a_pass_a_fail_a_public_read_and_a_verify(gate,
 
 def test_on_a_terminal_the_demo_asks_for_each_approval(gate):
     shown = on_a_terminal(gate, "demo", typed="y\nn\n", env={"LINES": "500"})
-    assert (shown.count("Approve tree"), "operator denied" in shown, "verdict: FAIL" in shown) == (
+    assert (shown.count("pprove tree"), "operator denied" in shown, "verdict: FAIL" in shown) == (
         2,
         True,
         False,

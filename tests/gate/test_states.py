@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, multiple, rule
 
 from control_plane.checks.bundle_form import make_bundle
-from control_plane.checks.proposal import Proposal
+from control_plane.checks.proposal import Papers, Proposal
 from control_plane.config.load import Config
 from control_plane.diffs.reader import read_diff
 from control_plane.errors import GateError, Refusal
@@ -45,7 +45,7 @@ class DeskModel(RuleBasedStateMachine):
             self.repository, self.config, self.database, SigningKey(folder / "key"), runner, folder / "out"
         )
         gate.register.listeners = [self.changes.append]  # So that nothing lands.
-        self.desk = gate.desk
+        self.desk, self.intake = gate.desk, gate.intake
 
     def teardown(self):
         self.stack.close()
@@ -56,10 +56,14 @@ class DeskModel(RuleBasedStateMachine):
             "timestamp": f"2027-01-01T00:00:0{second}Z"
         }
         proposal = Proposal(
-            holder.name, read_diff(new_file("f", text), self.config.diff), SPEC, LAUNCHER, REVIEW, bundle
+            holder.name,
+            read_diff(new_file("f", text), self.config.diff),
+            SPEC,
+            LAUNCHER,
+            Papers(REVIEW, bundle),
         )
         try:
-            request = self.desk.propose(proposal).request
+            request = self.intake.propose(proposal).request
         except Refusal as refusal:
             assert "is taken" in refusal.reason
             return multiple()

@@ -17,6 +17,17 @@ def crashing(target, when, nth=1):
     return _command(f"crash_at({target!r}, {when!r}, {nth})")
 
 
+def crashing_command(target, when, nth=1):
+    """Any command of the product, in a process group of its own."""
+    return _command(f"os.setpgid(0, 0); crash_at({target!r}, {when!r}, {nth})")
+
+
+def interrupted_after(target):
+    """Ctrl-C reaches the command and its children."""
+    press = "os.killpg(0, signal.SIGINT)"
+    return _command(f"os.setpgid(0, 0); wrap({target!r}, lambda real: (real(), {press})[0])")
+
+
 def never_applying():
     return _command("skip_apply()")
 
@@ -102,10 +113,10 @@ def forbid_blocking():
 
 
 def skip_apply():
-    from control_plane.gate import lander
+    from control_plane.landing import job
 
-    real = lander.Job
-    lander.Job = lambda *args: replace(real(*args), diff=b"")
+    real = job.Job
+    job.Job = lambda *args: replace(real(*args), diff=b"")
 
 
 def serve():

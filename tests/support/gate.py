@@ -48,14 +48,14 @@ def eventually(condition, seconds=60):
 class LiveGate:
     """`env` holds settings such as UNI_GATE_LAUNCHER__TIMEOUT_SECONDS."""
 
-    def __init__(self, folder, files=None, *, sandbox="bwrap", env=None, repo=None):
+    def __init__(self, folder, files=None, *, sandbox="bwrap", env=None, repo=None, init=()):
         self.folder = Path(folder)
         self.repo = repo or Repo.create(self.folder / "repo", BASE_FILES | (files or {}))
         self.state, self.log = self.folder / "state", self.folder / "server.log"
         self.env = os.environ | {"UNI_GATE_STATE": str(self.state), "NO_COLOR": "1"} | (env or {})
         self.process = self.url = None
         self.http = httpx2.Client(timeout=120, trust_env=False, verify=False)
-        made = json.loads(self.cli("init", "--sandbox", sandbox, "--json").stdout)
+        made = json.loads(self.cli("init", "--sandbox", sandbox, *init, "--json").stdout)
         self.agent_token, self.operator_token = made["agent_token"], made["operator_token"]
         self.public_key, self.public_root = Path(made["public_key"]), Path(made["public_root"])
         self.env |= {"UNI_GATE_AGENT_TOKEN": self.agent_token, "UNI_GATE_OPERATOR_TOKEN": self.operator_token}
@@ -203,8 +203,8 @@ class LiveGate:
 
 
 @contextmanager
-def running_gate(folder, files=None, **options):
-    gate = LiveGate(folder, files, **options)
+def running_gate(folder, files=None, kind=LiveGate, **options):
+    gate = kind(folder, files, **options)
     with gate.http:
         try:
             yield gate.start()

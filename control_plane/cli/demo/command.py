@@ -13,7 +13,7 @@ def demo(
         typer.Option(help="The default is bwrap if installed."),
     ] = None,
 ) -> None:
-    """See it all in a scratch repository. It shows a refusal, a PASS, a FAIL, a public read and a verify."""
+    """See it all in a scratch repository. It shows a push, a merge, a refusal, a FAIL and a verify."""
     from control_plane.cli.demo.story import tell_story
 
     tell_story(sandbox, ask=not yes and sys.stdin.isatty() and sys.stdout.isatty())

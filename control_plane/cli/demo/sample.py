@@ -5,8 +5,9 @@ from pathlib import Path
 from control_plane.git.creating import commit_as_new_repository
 
 SPEC, LAUNCHER, REVIEW = "docs/specs/greeting.md", "runs/greeting.sh", "docs/receipts/lab_team_review_demo.md"
+_GREETER = '# Greets whoever is named.\nset -u\necho "{}, $1"\n'
 _FILES = {
-    "greet.sh": 'echo "Helo, $1"\n',
+    "greet.sh": _GREETER.format("Helo"),
     SPEC: (
         f"---\ngate: greeting\nlauncher: {LAUNCHER}\npass_condition: greet.sh says Hello\n"
         "falsifies_condition: it says anything else\n---\nThe greeting is spelled right.\n"
@@ -14,9 +15,8 @@ _FILES = {
     LAUNCHER: 'said=$(sh greet.sh world)\necho "greet.sh says: $said"\ntest "$said" = "Hello, world"\n',
     REVIEW: "---\nmerged_verdict: SIGN\n---\nA sample review, made up for the demo.\n",
 }
-_HEADER = "--- a/greet.sh\n+++ b/greet.sh\n"
-FIX = _HEADER + '@@ -1 +1 @@\n-echo "Helo, $1"\n+echo "Hello, $1"\n'
-WRONG_FIX = _HEADER + '@@ -1 +1 @@\n-echo "Helo, $1"\n+echo "Hullo, $1"\n'
+FIRST_TRY, SECOND_TRY = _GREETER.format("Hallo"), _GREETER.format("Hello")
+BREAKAGE = "--- a/greet.sh\n+++ b/greet.sh\n@@ -1,2 +1,3 @@\n+exit 1\n # Greets whoever is named.\n set -u\n"
 # Stock `git apply` takes this one, and silently drops its last line.
 MISCOUNTED = "--- /dev/null\n+++ b/NOTES.md\n@@ -0,0 +1,2 @@\n+# Notes\n+Greet everyone.\n+Even on Mondays.\n"
 

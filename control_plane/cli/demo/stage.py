@@ -15,7 +15,8 @@ import httpx2
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from control_plane.cli.client import Client
-from control_plane.cli.demo.sample import create_sample
+from control_plane.cli.demo.agent import AgentClone
+from control_plane.cli.demo.sample import LAUNCHER, SPEC, create_sample
 from control_plane.cli.operator_client import OperatorClient
 from control_plane.errors import GateError
 
@@ -31,6 +32,7 @@ class Stage:
     public_url: str
     public_key: Path
     sandbox: str
+    clone: AgentClone
 
 
 @contextmanager
@@ -46,7 +48,10 @@ def set_stage(sandbox: str | None) -> Iterator[Stage]:
         gate = [sys.executable, "-P", "-m", "control_plane", "--repo", str(repo)]
         chosen = ["--sandbox", sandbox] if sandbox else []
         init = subprocess.run(
-            [*gate, "init", "--json", *chosen], env=env, stdout=subprocess.PIPE, check=False
+            [*gate, "init", "--json", "--launcher", LAUNCHER, "--spec", SPEC, *chosen],
+            env=env,
+            stdout=subprocess.PIPE,
+            check=False,
         )
         if init.returncode:
             raise GateError("The demo has no sandbox to run in.", "Do what the message above says.")
@@ -60,7 +65,8 @@ def set_stage(sandbox: str | None) -> Iterator[Stage]:
             Client(url, made["agent_token"]),
             OperatorClient(Client(url, made["operator_token"])),
         )
-        yield Stage(repo, agent, operator, public_url, Path(made["public_key"]), made["sandbox"])
+        clone = AgentClone(folder / "agent", f"{url}/git", made["agent_token"])
+        yield Stage(repo, agent, operator, public_url, Path(made["public_key"]), made["sandbox"], clone)
 
 
 class _Server:

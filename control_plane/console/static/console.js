@@ -191,7 +191,8 @@ function runRequest(page) {
     all(".while-pending").forEach((element) => element.remove());
     scrollTo(0, 0);
   };
-  const askNow = follow(`${url}/news`, page.dataset.version, update, () => ({ pending: 1000, landing: 250 })[state()]);
+  const pause = () => (one("#state[data-queued]") ? 500 : { pending: 1000, landing: 250 }[state()]);
+  const askNow = follow(`${url}/news`, page.dataset.version, update, pause);
 
   page.addEventListener("click", (event) => {
     const clicked = (selector) => event.target.closest(selector);
