@@ -22,6 +22,7 @@ def show(
     output: Annotated[
         bool, typer.Option("--output", help="Show all the output of its newest run instead.")
     ] = False,
+    receipt: Annotated[bool, typer.Option("--receipt", help="Show its receipt instead.")] = False,
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
@@ -30,8 +31,10 @@ def show(
 
     operator = connect_operator(repo)
     request = operator.detail(request_id)
-    if output:
-        streams = operator.output(request)
+    if receipt and request.state != "landed":
+        raise GateError(f"The request is {request.state}.", "Only one that has landed has a receipt.")
+    if output or receipt:
+        streams = operator.parts(request, "receipt" if receipt else "output")
         return (
             print_json(streams)
             if as_json

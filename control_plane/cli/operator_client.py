@@ -26,8 +26,8 @@ class OperatorClient:
     def act(self, request_id: str, action: str) -> Summary:
         return Summary.model_validate(self.client.api(request_id.removeprefix("refs/tags/"), action, body={}))
 
-    def output(self, request: Summary) -> dict[str, str]:
-        return dict(self.client.api(request.request_id, "output"))
+    def parts(self, request: Summary, kind: str) -> dict[str, str]:
+        return dict(self.client.api(request.request_id, kind))
 
     def decide(self, request: Summary, decision: str, note: str | None) -> Summary:
         body = {"decision": decision, "tree": request.tree, "note": note}

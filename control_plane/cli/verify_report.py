@@ -7,6 +7,7 @@ from control_plane.record.branch import BranchReport
 from control_plane.record.case import Case
 from control_plane.record.format2 import Gap, Merge
 from control_plane.record.steps import StepResult, walk_steps
+from control_plane.text import counted
 
 
 class Report(NamedTuple):
@@ -80,10 +81,8 @@ def conclude(reports: list[Report], unattested: list[str]) -> None:
             "bold yellow",
         )
     elif len(reports) > 1 or first.merge:
-        say(
-            f"Verified {landings} landings{f' and {merges} merges' if merges else ''}, in an unbroken chain.",
-            "bold green",
-        )
+        besides = f" and {counted(merges, 'merge')}" if merges else ""
+        say(f"Verified {counted(landings, 'landing')}{besides}, in an unbroken chain.", "bold green")
     elif undone := [step.step for step in first.steps if step.status == "not done"]:
         say(f"The signed verdict is {first.verdict}. Could not check: {', '.join(undone)}.", "bold yellow")
     else:
@@ -101,11 +100,8 @@ def conclude_branch(report: BranchReport) -> None:
     for each in report.outside:
         say(f"{each.commit} did not come through the gate: {each.subject} ({each.author})", "bold red")
     if not report.outside:
-        say(
-            f"All {report.checked} commits of {report.branch} since {report.since[:12]} came through "
-            "the gate.",
-            "bold green",
-        )
+        span = f"{counted(report.checked, 'commit')} since {report.since[:12]}"
+        say(f"All of {report.branch} came through the gate: {span}.", "bold green")
 
 
 def branch_as_json(report: BranchReport) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from starlette.responses import HTMLResponse
 
 from control_plane.console.painting import reveal
 from control_plane.state.request import MAX_NOTE
-from control_plane.text import quote_path, visible
+from control_plane.text import counted, quote_path, visible
 
 STATIC = Path(__file__).with_name("static")
 HEADERS = {
@@ -29,10 +29,6 @@ def _never_hidden(value: object) -> object:
     return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
@@ -42,7 +38,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters.update(reveal=reveal, counted=_counted, quote_path=quote_path, grouped="{:,}".format)
+_templates.filters.update(reveal=reveal, counted=counted, quote_path=quote_path, grouped="{:,}".format)
 _templates.globals.update(MAX_NOTE=MAX_NOTE, NAMES_AT_FIRST=300)
 
 

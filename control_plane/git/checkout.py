@@ -74,7 +74,12 @@ class Checkout:
     def release_lock(self) -> None:
         """The caller holds the repository's lock, so whoever of us left this one is dead."""
         if self._holds_our_lock():
+            self._drop_drafts()
             self._lock.unlink()
+
+    def _drop_drafts(self) -> None:
+        for path in (self._draft, self._before, self._draft.with_name(f"{self._draft.name}.lock")):
+            path.unlink(missing_ok=True)
 
     def _holds_our_lock(self) -> bool:
         with suppress(FileNotFoundError):
@@ -105,9 +110,7 @@ class Checkout:
         self, store: ObjectStore, old_tree: str, new_tree: str, env: Mapping[str, str]
     ) -> Iterator[None]:
         """Git works on a second name for the index, and replaces that rather than write into it."""
-        own = (self._draft, self._before, self._draft.with_name(f"{self._draft.name}.lock"))
-        for path in own:
-            path.unlink(missing_ok=True)
+        self._drop_drafts()
         try:
             with suppress(FileNotFoundError):
                 os.link(self._index, self._draft)
@@ -116,8 +119,7 @@ class Checkout:
             self._git.attempt("update-index", "-q", "--ignore-submodules", "--refresh", env=env)
             yield
         finally:
-            for path in own:
-                path.unlink(missing_ok=True)
+            self._drop_drafts()
 
     def _publish_draft(self) -> None:
         second_name = self._draft.with_name(f"{self._draft.name}.lock")

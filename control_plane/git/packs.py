@@ -4,6 +4,7 @@
 `.keep` file. So objects arrive in kept packs, which are later rolled up so that they do not slow git down.
 """
 
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,11 +33,20 @@ def roll_up(git: Git, folder: Path) -> None:
             rolled.append(earlier)
             total += _size(earlier)
     names = encode("".join(f"{path.name}\n" for path in rolled))
-    made = git.line("pack-objects", "-q", "--stdin-packs", "--window=0", str(folder / _OURS), stdin=names)
-    for path in {*kept, *rolled} - {folder / f"{_OURS}-{made}.pack"}:
+    aside = folder.with_name(f"{_OURS}-rolling")
+    aside.mkdir(exist_ok=True)
+    made = git.line("pack-objects", "-q", "--stdin-packs", "--window=0", str(aside / _OURS), stdin=names)
+    # A gc copies nothing that a kept pack holds. So while those are there, it must not delete this one.
+    roll = folder / f"{_OURS}-{made}.pack"
+    roll.with_suffix(".keep").write_text(_OURS)
+    for part in (".pack", ".idx"):
+        (aside / roll.name).with_suffix(part).replace(roll.with_suffix(part))
+    for path in {*kept, *rolled} - {roll}:
         for part in _PARTS:
             path.with_suffix(part).unlink(missing_ok=True)
     (folder / "multi-pack-index").unlink(missing_ok=True)  # A cache, which would name the packs that went.
+    roll.with_suffix(".keep").unlink()
+    shutil.rmtree(aside)
 
 
 def _is_ours(keep: Path) -> bool:

@@ -1,6 +1,7 @@
 """Moving a branch to a sealed merge, with the checkouts that have it, under the repository's lock."""
 
 import signal
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
@@ -56,8 +57,13 @@ class BranchMove:
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
     """Ctrl-C waits. The gits that start meanwhile inherit that."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTIONS)
-    try:
+    with ExitStack() as stack:
+        # The mask is this thread's alone, and Python runs the handler here whichever thread got the signal.
+        if threading.current_thread() is threading.main_thread():
+            heard: list[int] = []
+            stack.callback(lambda: [signal.raise_signal(number) for number in heard])
+            for number in _INTERRUPTIONS:
+                stack.callback(signal.signal, number, signal.signal(number, lambda got, _: heard.append(got)))
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTIONS)
+        stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
         yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -63,10 +63,13 @@ def api_routes(gate: Gate) -> list[Route]:
                 pass
         return await to_thread.run_sync(in_detail, found.id)
 
-    def output(request: Request) -> Response:
-        operator(request)
-        found = gate.requests.get(request.path_params["id"])
-        return JSONResponse({name: visible(gate.viewer.part(found, name)) for name in ("stdout", "stderr")})
+    def parts(*names: str) -> Callable[[Request], Response]:
+        def answer(request: Request) -> Response:
+            operator(request)
+            found = gate.requests.get(request.path_params["id"])
+            return JSONResponse({name: visible(gate.viewer.part(found, name)) for name in names})
+
+        return answer
 
     def acting(act: Callable[[Caller, GateRequest], Event | None]) -> Callable[[Request], Response]:
         def answer(request: Request) -> Response:
@@ -104,7 +107,8 @@ def api_routes(gate: Gate) -> list[Route]:
         Route("/api/proposals", proposals),
         Route("/api/proposals/{id}/texts", texts),
         Route("/api/proposals/{id}/decision", decision, methods=["POST"], max_body_size=1 << 16),
-        Route("/api/proposals/{id}/output", output),
+        Route("/api/proposals/{id}/output", parts("stdout", "stderr")),
+        Route("/api/proposals/{id}/receipt", parts("receipt")),
         Route("/api/proposals/{id}/rerun", acting(gate.rehearser.rerun), methods=["POST"]),
         Route("/api/proposals/{id:path}/merge", acting(gate.merges.enqueue), methods=["POST"]),
         Route("/api/proposals/{id:path}", proposal),

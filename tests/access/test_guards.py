@@ -8,8 +8,7 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from control_plane.errors import GateError, Refusal
-from control_plane.gate.desk import Forbidden
+from control_plane.errors import Forbidden, GateError, Refusal
 from control_plane.state.requests import Conflict, UnknownRequest
 from control_plane.web.access import GuardedMcp, KnownHostsOnly, error_response, host_rules, status_of
 
@@ -19,7 +18,7 @@ MAX_BODY = 10
 @pytest.fixture
 def ask(tokens):
     async def tools(scope, receive, send):
-        await JSONResponse(scope["holder"].name)(scope, receive, send)
+        await JSONResponse(scope["caller"].name)(scope, receive, send)
 
     routes = [Route("/mcp", GuardedMcp(tools, tokens, MAX_BODY, 5)), Route("/healthz", JSONResponse({}))]
     app = Starlette(routes=routes, exception_handlers={GateError: error_response})
@@ -32,8 +31,12 @@ def ask(tokens):
     return lambda path="/mcp", body=None, **headers: asyncio.run(ask(path, body, headers))
 
 
-@pytest.mark.parametrize(("role", "status"), [("agent", 200), ("operator", 200), ("metrics", 403)])
-def test_only_agents_and_operators_reach_the_tools_and_under_their_own_name(tokens, ask, role, status):
+@pytest.mark.parametrize(
+    ("role", "status"), [("agent", 200), ("operator", 200), ("reviewer", 200), ("metrics", 403)]
+)
+def test_only_agents_operators_and_reviewers_reach_the_tools_and_under_their_own_name(
+    tokens, ask, role, status
+):
     reply = ask(authorization=f"bEARER {tokens.add('caller', role)}")
     assert (reply.status_code, reply.json() == "caller") == (status, status == 200)
     assert "www-authenticate" not in reply.headers

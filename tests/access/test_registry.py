@@ -12,8 +12,8 @@ class Counted(Arguments):
     note: str = ""
 
 
-READER = Tool("read", Kind.READ_ONLY, "Reads.", Counted, print)
-WRITER = Tool("write", Kind.HUMAN_GATED, "Writes.", Counted, print, changes_repository=True)
+READER = Tool("read", Kind.READ_ONLY, ("agent", "reviewer"), "Reads.", Counted, print)
+WRITER = Tool("write", Kind.HUMAN_GATED, ("agent",), "Writes.", Counted, print, changes_repository=True)
 
 
 def test_safe_tools_are_registered_by_name():
@@ -26,7 +26,9 @@ def test_safe_tools_are_registered_by_name():
         (replace(WRITER, kind=Kind.UNGATED), "must be human-gated"),
         (replace(WRITER, kind=Kind.READ_ONLY), "must be human-gated"),
         (replace(WRITER, kind="human-gated"), "lacks a kind"),
-        (replace(WRITER, help=""), "lacks a kind or help"),
+        (replace(WRITER, help=""), "lacks a kind, roles or help"),
+        (replace(WRITER, roles=()), "lacks a kind, roles or help"),
+        (replace(WRITER, roles=READER.roles), "no reviewer may call it"),
         (replace(WRITER, name="read"), "twice"),
     ],
 )

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.cluster import cluster_config, kubectl
+from tests.support.cluster import cluster_env, kubectl
 from tests.support.gate import LAUNCHER, eventually, new_file, running_gate
 
 pytestmark = pytest.mark.kubernetes
@@ -14,8 +14,7 @@ WAITING_LAUNCHER = "trap 'exit 0' TERM\necho \"waiting in $(cat mark)\"\nsleep 2
 
 
 def gate_on_cluster(folder, launcher):
-    env = {f"UNI_GATE_KUBERNETES__{key.upper()}": value for key, value in cluster_config().items()}
-    env |= {"UNI_GATE_SANDBOX__PARALLEL": "20", "UNI_GATE_LAUNCHER__MEMORY_MIB": "128"}
+    env = cluster_env() | {"UNI_GATE_SANDBOX__PARALLEL": "20"}
     return running_gate(folder, {LAUNCHER: launcher}, sandbox="kubernetes", env=env)
 
 

@@ -20,7 +20,8 @@ GATED = {SPEC: f"---\ngate: fruit\nlauncher: {LAUNCHER}\n---\n", LAUNCHER: "test
 WRITE = "git.worktree.WorkTree.write"
 BOUNDARIES = [
     ("gate.lander.Lander.submit", "before", 1, 1),
-    ("gate.lander.Lander._run", "before", 1, 2),
+    ("gate.lander.Lander._run", "before", 1, 1),
+    ("gate.register.Register.launch", "after", 1, 2),
     ("gate.lander.Lander._run", "after", 1, 2),
     ("state.journal.Journal.begin", "before", 1, 2),
     ("state.journal.Journal.begin", "after", 1, 1),

@@ -4,16 +4,19 @@ import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
+from control_plane.config.load import Config
 from control_plane.server.operator_mcp import build_mcp
 from control_plane.server.registry import Kind
-from control_plane.server.tools import TOOLS
+from control_plane.server.tools import declare_tools
 from tests.support.fidelity import assert_faithful
 from tests.support.gate import LAUNCHER, REVIEW, SPEC, eventually, new_file, running_gate
 
 pytestmark = pytest.mark.xdist_group("requests")
+TOOLS = declare_tools(Config())
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +33,17 @@ def diff(request):
 def test_a_repeat_attaches_to_its_request_and_later_gets_its_outcome(gate, diff):
     arguments, base = gate.arguments(diff) | {"wait_seconds": 0}, gate.repo.head()
     first = gate.call("uni_propose_change", arguments)
-    assert (first["evidence_class"], set(first["data"])) == ("pending", {"state", "request_id", "tag"})
+    assert (first["evidence_class"], first["data"]["rehearsal"]) == ("pending", None)
+    assert set(first["data"]) == {
+        "state",
+        "request_id",
+        "tag",
+        "tree",
+        "title",
+        "branch",
+        "rehearsal",
+        "merge",
+    }
     request_id = first["data"]["request_id"]
     assert gate.file(diff) == request_id, "a retry with a new timestamp"
     gate.repo.commit({"moved.txt": diff})
@@ -71,13 +84,16 @@ def test_a_denial_is_final_reaches_the_agent_and_touches_nothing(gate, diff):
     assert request_id in [each["request_id"] for each in gate.call("approvals_pending")["data"]["pending"]]
     assert gate.decide(request_id, "deny", note="Too ripe.").status_code == 200
     assert gate.decide(request_id).status_code == 409
-    assert gate.call("uni_propose_change", arguments)["data"] == {
-        "state": "denied",
-        "request_id": request_id,
-        "approved": False,
-        "reason": "operator denied",
-        "note": "Too ripe.",
-    }
+    assert (
+        gate.call("uni_propose_change", arguments)["data"].items()
+        >= {
+            "state": "denied",
+            "request_id": request_id,
+            "approved": False,
+            "reason": "operator denied",
+            "note": "Too ripe.",
+        }.items()
+    )
     assert gate.file(diff) != request_id, "a new timestamp asks again"
     assert gate.repo.snapshot() == before
 
@@ -198,6 +214,7 @@ def test_the_server_offers_exactly_the_contract_s_tools(gate):
         "uni_repo_status",
         "approvals_pending",
         "approvals_status",
+        "uni_read_change",
         "uni_self_audit",
     }
     audit = gate.call("uni_self_audit")["data"]["gate"]
@@ -208,6 +225,7 @@ def test_the_server_offers_exactly_the_contract_s_tools(gate):
     "flaw", [{"kind": None}, {"help": ""}, {"kind": Kind.UNGATED}, {"name": TOOLS[1].name}]
 )
 def test_the_server_refuses_to_build_on_an_unsafe_declaration(flaw):
-    build_mcp(None, TOOLS)
+    gate = SimpleNamespace(config=Config())
+    build_mcp(gate, TOOLS)
     with pytest.raises(RuntimeError):
-        build_mcp(None, [replace(TOOLS[0], **flaw), *TOOLS[1:]])
+        build_mcp(gate, [replace(TOOLS[0], **flaw), *TOOLS[1:]])

@@ -28,7 +28,7 @@ def test_three_agents_on_one_base_are_adopted_in_turn_and_a_bad_combination_is_s
         assert repo.git("status", "--porcelain") == ""
     assert repo.git("rev-list", "--count", f"{base}..") == "3"
     assert repo.git("describe").startswith("v1-3-")
-    assert {"ann", "bo", "cy", "evidence/gates.ndjson", DEPLOYED_STATE} <= set(repo.git("ls-files").split())
+    assert repo.git("diff", "--name-only", base).split() == ["ann", "bo", "cy"]
 
     last = gate.approve(ids[3])
     before = outside_git(repo)

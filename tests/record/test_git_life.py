@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from control_plane.git.door import GitError
+from control_plane.git.objects import make_object, make_pack
 from control_plane.git.repository import open_repository
 from tests.support.fidelity import DEPLOYED_STATE
 from tests.support.gate import BASE_FILES, EDIT, LAUNCHER, REVIEW, SPEC, eventually, new_file
@@ -54,6 +55,27 @@ def test_an_object_that_awaits_its_ref_outlasts_a_prune(tmp_path):
         repository.add_objects(pack)
     repo.git("gc", "-q", "--prune=now")
     assert repo.git("cat-file", "blob", oid) == "new"
+
+
+def test_a_gc_in_the_midst_of_a_roll_up_loses_nothing(tmp_path, monkeypatch):
+    repo, unlink, collected = Repo.create(tmp_path, BASE_FILES), Path.unlink, []
+
+    def collect_first(path, **options):
+        if not collected:
+            collected.append(repo.git("gc", "-q", "--prune=now"))
+        unlink(path, **options)
+
+    with open_repository(repo.root) as repository:
+        for number in range(25):
+            blob = make_object("sha1", "blob", b"%d" % number)
+            repository.add_objects(make_pack("sha1", [blob]))
+            repo.git("tag", f"t{number}", blob.oid)
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "unlink", collect_first)
+            repository.roll_up_packs()
+    assert collected
+    assert not list(repo.root.glob(".git/objects/pack/*.keep"))
+    repo.git("fsck", "--strict")
 
 
 def test_a_ref_moves_only_from_the_value_that_was_seen(tmp_path):

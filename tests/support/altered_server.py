@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import time
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -94,6 +95,8 @@ def raise_once_in(target):
 def wait_after(target, path):
     def around(real):
         result = real()
+        with suppress(FileNotFoundError), Path(path).open("r+") as note:
+            note.write("waiting")
         while Path(path).exists():
             time.sleep(0.01)
         return result

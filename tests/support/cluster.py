@@ -79,6 +79,12 @@ def cluster_config(link=None):
     return {"kubeconfig": str(kubeconfig), "image": os.environ["UNI_TEST_CLUSTER_IMAGE"], "cpu": "10m"}
 
 
+def cluster_env():
+    """The same, for a live gate."""
+    env = {f"UNI_GATE_KUBERNETES__{key.upper()}": value for key, value in cluster_config().items()}
+    return env | {"UNI_GATE_LAUNCHER__MEMORY_MIB": "128"}
+
+
 def in_cluster(*command):
     """The command, as run in the cluster's network namespace."""
     return ["nsenter", f"--net={os.environ['UNI_TEST_CLUSTER_NETNS']}", *command]

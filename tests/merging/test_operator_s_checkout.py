@@ -1,0 +1,74 @@
+"""What the operator is doing in the checkout holds a merge up, and is never lost."""
+
+import pytest
+
+from tests.support.flow import Clone, FlowGate
+from tests.support.gate import new_file, running_gate
+from tests.support.repos import Repo
+
+pytestmark = pytest.mark.xdist_group("checkout")
+
+
+@pytest.fixture(scope="module")
+def gate(tmp_path_factory):
+    with running_gate(tmp_path_factory.mktemp("checkout"), {".gitignore": "ignored\n"}, FlowGate) as gate:
+        for number in range(4):
+            gate.repo.commit({"count": f"{number}\n"})
+        yield gate
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "cause"),
+    [
+        (("bisect", "start", "HEAD", "HEAD~4"), ("bisect", "reset"), "A bisect"),
+        (("rebase", "--exec", "false", "HEAD~2"), ("rebase", "--abort"), "A rebase"),
+        (("revert", "--no-commit", "HEAD"), ("revert", "--abort"), "A revert"),
+    ],
+)
+def test_nothing_is_committed_until_the_operator_is_done(gate, start, end, cause):
+    repo, tip = Clone(gate.repo.root), gate.repo.head()
+    request_id = gate.add(start[0])
+    repo.attempt(*start)
+    head = repo.head()
+    gate.decide(request_id)
+    assert cause in gate.held_up(request_id)
+    assert "uni_gate_merges_held_up 1" in gate.api("/metrics").text
+    gate.cli("adopt", request_id, status=1)
+    assert (repo.git("rev-parse", "main"), repo.head()) == (tip, head)
+    repo.git(*end)
+    assert gate.outcome(request_id)["merge"]["commit"] == repo.head()
+    assert repo.git("status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("name", ["count", "untracked", "ignored"])
+def test_an_edit_in_the_way_stays_and_the_merge_follows_once_it_is_gone(gate, name):
+    diff = "--- a/count\n+++ b/count\n@@ -1 +1 @@\n-3\n+4\n" if name == "count" else new_file(name)
+    request_id = gate.submit(diff)
+    gate.repo.write({name: "precious\n"})
+    gate.decide(request_id)
+    assert "in the way" in gate.held_up(request_id)
+    assert gate.repo.read(name) == "precious\n"
+    gate.repo.git("stash", "--all")
+    assert gate.outcome(request_id)["merge"]["state"] == "merged"
+
+
+def test_edits_elsewhere_stay_staged_or_not_as_they_were(gate):
+    gate.repo.write({"fruit.txt": "staged\n", "scrap": "untracked\n"})
+    gate.repo.git("add", "fruit.txt")
+    gate.repo.write({"fruit.txt": "edited again\n"})
+    gate.merge(new_file("beside"))
+    assert gate.repo.git("status", "--porcelain") == "MM fruit.txt\n?? scrap"
+    assert (gate.repo.git("show", ":fruit.txt"), gate.repo.read("fruit.txt")) == ("staged", "edited again\n")
+    gate.repo.git("stash", "--all")
+
+
+def test_only_the_worktree_that_has_the_branch_follows(gate):
+    gate.repo.git("switch", "-q", "-c", "side")
+    gate.merge(new_file("unseen"))
+    gate.repo.git("worktree", "add", "-q", gate.folder / "linked", "main")
+    gate.merge(new_file("seen"))
+    linked = Repo(gate.folder / "linked")
+    assert (linked.read("seen"), linked.git("status", "--porcelain")) == ("new\n", "")
+    assert ((gate.repo.root / "seen").exists(), gate.repo.git("status", "--porcelain")) == (False, "")
+    gate.repo.git("worktree", "remove", linked.root)
+    gate.repo.git("switch", "-q", "main")
