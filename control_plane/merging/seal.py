@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from control_plane.errors import GateError
 from control_plane.git.objects import FILE, Entry, GitObject, make_commit, make_object
 from control_plane.git.repository import Branch
 from control_plane.git.splice import splice
@@ -16,7 +17,7 @@ from control_plane.record.receipt import render_merge
 from control_plane.record.sealing import Sealed, seal_entry
 from control_plane.record.signing import SigningKey
 from control_plane.runs.archive import Attempt
-from control_plane.text import sha256
+from control_plane.text import quote_path, sha256
 
 _RECORD_MESSAGE = "Update the gate's record\n"
 
@@ -84,11 +85,29 @@ def seal_merge(
             "receipt_sha256": sha256(b""),
         }
     )
+    if not merge.forced:
+        _require_passes(merge)
     files = {RECEIPT: render_merge(merge)}
     for number, run in enumerate(runs, start=1):
         files |= dict(zip(output_names(number), run.outputs, strict=True))
     merge = merge.model_copy(update={"receipt_sha256": sha256(files[RECEIPT])})
     return seal_entry(algorithm, key, merge, files, when, objects)
+
+
+def _require_passes(merge: Merge) -> None:
+    """The verifier would refuse the entry too, but only after the branch had moved."""
+    tree = merge.changes[-1].tree
+    passed = {
+        run.launcher.path
+        for run in merge.runs
+        if (run.decides, run.verdict, run.tree) == (True, "PASS", tree)
+    }
+    for launcher in (merge.branch_launcher, *(change.launcher for change in merge.changes)):
+        if launcher and launcher not in passed:
+            raise GateError(
+                f"{quote_path(launcher)} has not passed on the merged tree, so nothing was changed.",
+                "Ask for the merge again.",
+            )
 
 
 def _record_commit(
