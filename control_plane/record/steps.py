@@ -31,7 +31,8 @@ def signature(case: Case) -> str:
 
 def statement(case: Case) -> str:
     facts = case.facts
-    expect("The attested tag", facts.name, case.name or facts.name)
+    if case.name is not None:  # Even an empty one: the walk of the chain goes by an entry's name.
+        expect("The attested tag", facts.name, case.name)
     if isinstance(facts, Gap):
         return f"the gate's operator noted the loss of {len(facts.lost)} entries"
     return merge_steps.statement(facts) if isinstance(facts, Merge) else landing_steps.statement(facts)
