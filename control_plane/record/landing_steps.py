@@ -7,6 +7,7 @@ from control_plane.record import format1
 from control_plane.record.attestation import Landing
 from control_plane.record.case import Case, expect
 from control_plane.record.chain import tag_object
+from control_plane.record.format2 import LandingV2, output_names
 from control_plane.record.paths import DEPLOYED_STATE, attestation_path, receipt_path, tag_ref
 from control_plane.record.verdict import judge
 from control_plane.text import quote_path, same_but_for_line_endings, sha256
@@ -65,6 +66,10 @@ def verdict(case: Case) -> str:
     landing, run = case.landing, case.landing.run
     derived = judge(run.exit_code, run.limit_passed, run.not_started, case.entry.file(format1.STDOUT))
     expect("The attested verdict", landing.verdict, derived.verdict)
+    for number, each in enumerate(landing.earlier_runs if isinstance(landing, LandingV2) else [], start=1):
+        stdout = case.entry.file(output_names(number)[0])
+        earlier = judge(each.exit_code, each.limit_passed, each.not_started, stdout)
+        expect(f"The verdict of earlier run {number}", each.verdict, earlier.verdict)
     head = format1.receipt_head(landing, landing.format).encode()
     expect("The receipt's front matter", case.entry.file(format1.RECEIPT)[: len(head)], head)
     return f"{derived.verdict}, since {derived.why}"
