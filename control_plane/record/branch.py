@@ -30,11 +30,8 @@ def check_branch(
     repository: Repository, name: str, since: str | None, merges: Sequence[Merge]
 ) -> BranchReport:
     """`merges` have been verified, and are oldest first."""
-    places = (f"refs/heads/{name}", f"refs/remotes/origin/{name}", f"refs/remotes/{name}")
-    tip = next(filter(None, map(repository.resolve, places)), None)
-    if tip is None:
-        raise GateError(f"There is no branch {one_line(name)} here.", "Fetch it, or check its name.")
-    own = [merge for merge in merges if merge.branch and f"/{name}".endswith(f"/{merge.branch}")]
+    branch, tip = _find(repository, name)
+    own = [merge for merge in merges if merge.branch == branch]
     start = repository.resolve(f"{since}^{{commit}}") if since else own[0].old_tip if own else None
     if start is None:
         raise GateError(
@@ -65,6 +62,18 @@ def check_branch(
         [_described(repository, commit) for commit in commits if commit in signed and signed[commit].forced],
         absent,
     )
+
+
+def _find(repository: Repository, name: str) -> tuple[str, str]:
+    """The name by which the gate knows the branch, and its tip."""
+    for ref, branch in (
+        (f"refs/heads/{name}", name),
+        (f"refs/remotes/origin/{name}", name),
+        (f"refs/remotes/{name}", name.partition("/")[2]),
+    ):
+        if tip := repository.resolve(ref):
+            return branch, tip
+    raise GateError(f"There is no branch {one_line(name)} here.", "Fetch it, or check its name.")
 
 
 def _described(repository: Repository, commit: str) -> Commit:
