@@ -34,7 +34,9 @@ class Registration(NamedTuple):
 
 def check_registration(repository: Repository, base: str, proposal: Proposal, config: Config) -> Registration:
     limit, tree = config.requests.max_document_bytes, repository.store.tree_of(base)
-    with _refusing("spec_path", "spec", proposal.spec_path):
+    is_own_spec = proposal.papers is None and proposal.spec_path == proposal.launcher_path
+    field, noun = ("red_launcher_path", "launcher") if is_own_spec else ("spec_path", "spec")
+    with _refusing(field, noun, proposal.spec_path):
         spec = _committed(repository, base, proposal.spec_path, limit)
         page = read_page(spec)
         paired, name = page.get("launcher"), page.get("gate")

@@ -60,10 +60,13 @@ def _uninterrupted() -> Iterator[None]:
     with ExitStack() as stack:
         # The mask is this thread's alone, and Python runs the handler here whichever thread got the signal.
         if threading.current_thread() is threading.main_thread():
-            heard: list[int] = []
-            stack.callback(lambda: [signal.raise_signal(number) for number in heard])
+            later = stack.enter_context(ExitStack())
+
+            def put_off(number: int, _: object) -> None:
+                later.callback(signal.raise_signal, number)
+
             for number in _INTERRUPTIONS:
-                stack.callback(signal.signal, number, signal.signal(number, lambda got, _: heard.append(got)))
+                stack.callback(signal.signal, number, signal.signal(number, put_off))
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTIONS)
         stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
         yield

@@ -44,7 +44,7 @@ def post(gate, service, body, token=None, **headers):
 
 def push_objects(gate, entries, *objects, parent=None):
     """A commit on the tip whose tree has these entries too."""
-    rows = (row.replace("\t", " ").split() for row in gate.repo.git("ls-tree", "main").splitlines())
+    rows = (row.split(maxsplit=3) for row in gate.repo.git("ls-tree", "-z", "main").split("\0")[:-1])
     tree = make_tree("sha1", {name: Entry(mode.lstrip("0"), oid) for mode, _, oid, name in rows} | entries)
     commit = make_commit("sha1", tree.oid, [parent or gate.repo.head()], "Add it\n", now())
     command = packet(f"{'0' * 40} {commit.oid} refs/for/main\0report-status\n".encode())

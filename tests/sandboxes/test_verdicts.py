@@ -126,3 +126,9 @@ def test_all_that_a_launcher_writes_shares_one_disk_limit(bench):
     run = bench.create().open(disk_mib=8).run(script)
     assert (run.stdout, run.exit_code, run.limits["disk_mib"]) == (b"fits\n" * 4, 1, 8)
     assert b"No space left" in run.stderr
+
+
+@on_every_kind
+def test_output_that_comes_in_a_rush_at_the_end_is_all_kept(bench):
+    run = bench.create().open().run("seq 20000; seq 20000 >&2; exit 1")
+    assert (run.exit_code, len(run.stdout.split()), run.stderr) == (1, 20000, run.stdout)

@@ -14,7 +14,7 @@ call() {
         "$url/prod-mcp" | grep -o '{"jsonrpc".*"result".*'
 }
 push() { git push origin HEAD:refs/for/main/fruit 2>&1 | sed -n 's/^remote: Request \([0-9a-f]*\).*/\1/p'; }
-await() { call approvals_status "{\"request_id\":\"$1\",\"wait_seconds\":200}"; }
+await() { call approvals_status "{\"request_id\":\"$1\",\"wait_seconds\":100}"; }
 
 git clone -q "${url/:\/\//://agent:$token@}/git" work
 cd work

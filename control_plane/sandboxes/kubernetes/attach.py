@@ -64,6 +64,9 @@ class Attachment:
                     data, held[stream] = split_trailer(held[stream] + message[1:], self._trailer)
                     if data:
                         yield stream, data
+                    if all(rest == self._trailer for rest in held.values()):
+                        with suppress(OSError):
+                            self.send(b"\n")  # The pod may end now.
         self.whole = all(rest == self._trailer for rest in held.values())
         self.ended = True
 

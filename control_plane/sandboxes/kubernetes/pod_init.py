@@ -19,6 +19,7 @@ from typing import NoReturn
 
 _SET_DUMPABLE, _SET_SECCOMP, _FILTER_MODE = 4, 22, 2
 _STEP_BYTES = 8
+_RECEIPT_SECONDS = 10
 
 
 def _prctl(*arguments: int) -> None:
@@ -58,6 +59,8 @@ def _supervise(worker: int, trailer: bytes, last_words: Callable[[], str]) -> No
     for stream in (1, 2):
         os.set_blocking(stream, True)
         os.write(stream, trailer)
+    # The runtime drops what is still on its way when a pod ends, so wait to hear that all has arrived.
+    select.select([0], [], [], _RECEIPT_SECONDS)
     code = os.waitstatus_to_exitcode(ended[1])
     os._exit(code if code >= 0 else 128 - code)
 
