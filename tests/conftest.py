@@ -73,3 +73,11 @@ def open_flow(open_gate):
     from tests.support.flow import FlowGate
 
     return partial(open_gate, kind=FlowGate)
+
+
+@pytest.fixture
+def overlays(kind):
+    from control_plane.sandboxes.bwrap.runtime import has_overlays
+
+    if kind == "bwrap" and not has_overlays():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("left out: needs bubblewrap 0.11 or newer")

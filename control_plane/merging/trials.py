@@ -26,9 +26,8 @@ class Failure(NamedTuple):
 class _Trial:
     """Of one tree."""
 
-    results: dict[str, KnownRun | None] = field(
-        default_factory=dict
-    )  # By launcher. None: looked for in vain.
+    # By launcher. None stands for one that was looked for in vain.
+    results: dict[str, KnownRun | None] = field(default_factory=dict)
     tickets: dict[str, Ticket] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
 
@@ -67,6 +66,8 @@ class Trials:
                     stack.layers[prefix - 1].tree, command, self._settings
                 )
         for launcher, run in trial.results.items():
+            if run and run.is_rough and prefix == 1:
+                continue  # It may guide the search, but rejects no change.
             if run and run.verdict != "PASS" and stack.counts_against(prefix, run.started_at):
                 return Failure(
                     f"On the merged tree, {quote_path(launcher)} gave {run.verdict}: {run.why}.", run
@@ -125,7 +126,14 @@ class Trials:
 
         command, tree = stack.command(prefix, launcher), stack.layers[prefix - 1].tree
         ticket = self._runs.ask(
-            Ask(tree, command, partial(stack.job, prefix, command), Priority.MERGE, will_do=will_do)
+            Ask(
+                tree,
+                command,
+                partial(stack.job, prefix, command),
+                Priority.MERGE,
+                may_be_rough=prefix > 1,
+                will_do=will_do,
+            )
         )
         ticket.outcome.add_done_callback(lambda _: self._on_news())
         return ticket

@@ -54,7 +54,13 @@ class RunArchive:
             details.append((suffix, facts, cause))
         verdict, why = result.judgement
         known = KnownRun(
-            key=key, tree=job.tree, command=list(job.command), started_at=started_at, verdict=verdict, why=why
+            key=key,
+            tree=job.tree,
+            command=list(job.command),
+            started_at=started_at,
+            verdict=verdict,
+            why=why,
+            is_rough=result.is_rough,
         )
         return self.table.add(known, parts | {_DETAILS: json.dumps(details).encode()}, payer)
 
@@ -74,7 +80,9 @@ class RunArchive:
         for each in [*self.table.before(known), known]:
             result = self.result(each)
             yield from (Attempt(run, each, cause) for run, cause in result.earlier)
-            yield Attempt(result.run, each, None if each is known else "repeated")
+            yield Attempt(
+                result.run, each, None if each is known else "overlay" if each.is_rough else "repeated"
+            )
 
     def tail(self, number: int) -> str:
         return tail_of(*(self.table.part(number, name) or b"" for name in _BULK))

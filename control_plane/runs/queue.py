@@ -33,6 +33,7 @@ class Ask:
     priority: Priority
     agent: str | None = None  # Who waits their turn for it, and whose allowance keeps its output.
     paths: Sequence[str] = ()  # The run must have reported the bytes of these.
+    may_be_rough: bool = False  # A failure will only guide a search, and so need not be confirmed.
     will_do: Callable[[KnownRun], bool] = lambda _: True
     on_start: Callable[[], object] = lambda: None
     on_output: OnOutput = lambda *_: None
@@ -74,10 +75,9 @@ class RunQueue:
     def ask(self, ask: Ask) -> Ticket:
         ticket, key = Ticket(ask), _key(ask.tree, ask.command, self.runner.settings())
         with self._lock:
-            shared = (
-                work for work in self._work if work.key == key and set(work.first.paths) >= set(ask.paths)
-            )
-            if work := next(shared, None):
+            if work := next(
+                (work for work in self._work if work.key == key and _serves(work.first, ask)), None
+            ):
                 work.tickets.append(ticket)
             elif (known := self.archive.table.latest(key)) and self._will_do(ask, known):
                 ticket.outcome.set_result(known)
@@ -124,6 +124,8 @@ class RunQueue:
         self._threads.shutdown()
 
     def _will_do(self, ask: Ask, known: KnownRun) -> bool:
+        if known.is_rough and not ask.may_be_rough:
+            return False
         return ask.will_do(known) and (not ask.paths or self.archive.paths(known) >= set(ask.paths))
 
     def _start_what_fits(self) -> None:
@@ -159,7 +161,9 @@ class RunQueue:
             for ticket in list(work.tickets):
                 ticket.ask.on_start()
             job, started_at = work.first.make_job(), now()
-            result = self.runner.run(job, on_output, on_set_aside, work.stop)
+            last, rough = self.archive.table.latest(work.key), work.first.may_be_rough
+            plain = not rough and last is not None and last.is_rough
+            result = self.runner.run(job, on_output, on_set_aside, work.stop, plain=plain, may_be_rough=rough)
             outcome = self.archive.keep(work.key, job, result, started_at, work.first.agent)
         except Exception as error:
             outcome = error
@@ -173,6 +177,10 @@ class RunQueue:
                 ticket.outcome.set_exception(outcome)
             else:
                 ticket.outcome.set_result(outcome)
+
+
+def _serves(started: Ask, ask: Ask) -> bool:
+    return set(started.paths) >= set(ask.paths) and (ask.may_be_rough or not started.may_be_rough)
 
 
 def _key(tree: str, command: Sequence[str], settings: str) -> str:

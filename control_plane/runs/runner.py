@@ -1,4 +1,4 @@
-"""The door to sandboxes. Landings, `adopt`, `doctor` and replays all run their launchers through it."""
+"""The door to sandboxes. Every launcher runs through it."""
 
 import secrets
 import signal
@@ -38,6 +38,10 @@ class Result:
     def judgement(self) -> Judgement:
         return judge(self.run.exit_code, self.run.limit_passed, self.run.not_started, self.run.stdout)
 
+    @property
+    def is_rough(self) -> bool:
+        return self.run.on_overlay and self.run.exit_code is not None and self.judgement.verdict != "PASS"
+
 
 class Runner:
     """Safe to share between threads."""
@@ -60,6 +64,9 @@ class Runner:
         on_output: OnOutput | None = None,
         on_set_aside: Callable[[SetAside], None] = lambda _: None,
         stop: Stop | None = None,
+        *,
+        plain: bool = False,
+        may_be_rough: bool = False,
     ) -> Result:
         """Raises SandboxFault when there is no true result. `on_set_aside` is told before each new run."""
         earlier: list[SetAside] = []
@@ -67,7 +74,7 @@ class Runner:
             causes = [each.cause for each in earlier]
             repeated = causes[-1:] == ["killed"]
             run, killed = self._attempt(
-                job, on_output, stop or Stop(), plain="overlay" in causes, repeated=repeated
+                job, on_output, stop or Stop(), plain=plain or "overlay" in causes, repeated=repeated
             )
             result = Result(run, tuple(earlier))
             if killed:
@@ -76,7 +83,7 @@ class Runner:
                 return result
             if killed and not repeated:
                 earlier.append(SetAside(run, "killed"))
-            elif run.on_overlay:
+            elif run.on_overlay and not may_be_rough:
                 self._give_way_to_a_stop(0)
                 earlier.append(SetAside(run, "overlay"))
             else:

@@ -22,6 +22,7 @@ class KnownRun(Stored):
     started_at: AwareDatetime
     verdict: Verdict
     why: str
+    is_rough: bool = False  # It did not pass on an overlay, and no plain tree has confirmed that.
 
 
 class RunTable:

@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support import altered_server
 from tests.support.flow import BY_HAND, PICKY
 from tests.support.gate import EDIT, LAUNCHER, eventually, new_file
-from tests.support.sandboxes import processes_with, unique_sleep
+from tests.support.sandboxes import MANY_FILES, processes_with, unique_sleep
 
 PAUSED = "merging.trials.Trials.tested"
 
@@ -86,6 +86,16 @@ def test_in_a_batch_a_clash_and_a_conflict_stop_only_the_later_change(open_flow)
     }
     assert [counts["uni_gate_merges_total", state] for state in ("merged", "failed", "conflict")] == [6, 1, 1]
     assert counts["uni_gate_queued_merges",] == 0
+
+
+@pytest.mark.parametrize("kind", ["bwrap"])
+def test_a_failure_on_an_overlay_guides_the_search_but_rejects_no_change(open_flow, overlays):
+    only_plain = 'test ! -e left -o ! -e right || test "$(stat -f -c %T .)" = tmpfs\n'
+    gate = open_flow(MANY_FILES | {LAUNCHER: only_plain})
+    merges = queue_at_once(gate, [gate.add(name) for name in ("one", "left", "right")])
+    assert [merge["state"] for merge in merges] == ["merged"] * 3
+    assert [(run.verdict, run.decides) for run in gate.signed().runs] == [("FAIL", False), ("PASS", True)]
+    gate.verify_branch()
 
 
 def test_a_change_s_own_launcher_does_not_spare_it_the_branch_s(open_flow):

@@ -1,3 +1,3 @@
-from tests.sandboxes.conftest import bench, overlays
+from tests.sandboxes.conftest import bench
 
-__all__ = ["bench", "overlays"]
+__all__ = ["bench"]
