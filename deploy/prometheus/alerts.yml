@@ -13,6 +13,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A landing waits for disk space or a lock. `uni-gate show` gives the reason.
+      - alert: UniGateMergeHeldUp
+        expr: uni_gate_merges_held_up > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A merge waits, most often for edits or a rebase in the checkout. `uni-gate show` gives the reason.
       - alert: UniGateSandboxFaults
         expr: increase(uni_gate_sandbox_faults_total[15m]) > 0
         labels: {severity: warning}
