@@ -57,8 +57,7 @@ def check_base(repository: Repository, branch: Branch, asked: str | None) -> str
         raise Refusal("spec_path", error.reason, error.how_to_fix) from error
     if asked is None:
         return tip
-    # Only an id, and one answer for all that is not on the branch, so that nothing is learned of other
-    # commits.
+    # Only an id, and one answer for all that is not on the branch, so that other commits stay unknown.
     is_id = re.fullmatch("[0-9a-fA-F]{7,64}", asked.strip())
     base = repository.resolve(f"{asked.strip()}^{{commit}}") if is_id else None
     if base is None or not base.startswith(asked.strip().lower()) or not repository.is_ancestor(base, tip):

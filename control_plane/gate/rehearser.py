@@ -30,8 +30,7 @@ class Rehearser:
     def __post_init__(self) -> None:
         self._tickets: dict[str, Ticket] = {}
         self._stopping = threading.Event()
-        # One thread starts, stops and notes every rehearsal, so that they happen in the order of their
-        # events.
+        # One thread starts, stops and notes every rehearsal, which keeps them in the order of their events.
         self._thread = ThreadPoolExecutor(1, "rehearsal")
 
     def hear(self, event: Event) -> None:

@@ -104,8 +104,7 @@ async def _fetch(gate: Gate, request: Request, _: Caller, service: str) -> Respo
 async def _push(gate: Gate, request: Request, caller: Caller, service: str) -> Response:
     limit, size = gate.config.diff.max_push_bytes, 0
     with tempfile.SpooledTemporaryFile(1 << 20, dir=str(gate.repository.store.git_dir)) as body:
-        # Git reads no answer until it has sent everything, so what is past the limit is heard out and
-        # dropped.
+        # Git reads no answer until it has sent everything, so the excess is heard out and dropped.
         async for piece in request.stream():
             if size <= limit:
                 await to_thread.run_sync(body.write, piece)

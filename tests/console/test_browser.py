@@ -189,11 +189,11 @@ def test_a_request_that_ends_elsewhere_can_no_longer_be_approved_here(gate, page
     expect(page.locator("dialog, .bar")).to_have_count(0)
 
 
-def test_the_page_notices_when_head_moves(gate, page):
+def test_the_page_notices_when_the_branch_moves(gate, page):
     visit(page, gate, file_one(gate))
-    expect(page.locator("#grounds")).to_contain_text("is still HEAD")
+    expect(page.locator("#grounds")).to_contain_text("is still the tip of main")
     gate.repo.commit({"elsewhere.txt": "1\n"})
-    expect(page.locator("#grounds")).to_contain_text("HEAD has moved 1 commit")
+    expect(page.locator("#grounds")).to_contain_text("main has moved 1 commit")
 
 
 def test_more_tabs_than_connections_all_stay_live_until_the_token_is_revoked(gate, tab):

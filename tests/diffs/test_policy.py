@@ -2,7 +2,7 @@ import pytest
 
 from control_plane.errors import Refusal
 from control_plane.git.objects import EXECUTABLE, LINK
-from control_plane.record.paths import RECEIPTS, attestation_path_beside, receipt_path
+from control_plane.record.paths import RECEIPTS, receipt_path
 from tests.support.trees import LAUNCHER, REVIEW, SPEC
 
 BASE = {SPEC: "spec\n", LAUNCHER: "exit 0\n", "src/café.py": "pass\n"}
@@ -55,7 +55,7 @@ OWN_RECEIPT = receipt_path("uni/2026-01-01/ab").replace(RECEIPTS, "docs/receipts
     "path",
     [
         OWN_RECEIPT,
-        attestation_path_beside(OWN_RECEIPT),
+        OWN_RECEIPT.replace(".md", ".intoto.json"),
         "docs/receipts/uni_authored",
         "Docs/RECEIPTS/UNI_Authored_x.MD",
         "docs/receipts/2026/uni_authored_x.md",

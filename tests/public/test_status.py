@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from control_plane.config.status import StatusConfig
 from control_plane.publishing import allowlists, sources
+from control_plane.publishing.status import self_audit_help
 from schemas.public_folder import LEDGER
 from tests.public.rig import TEMPLATES, sha256
 
@@ -145,7 +146,8 @@ def test_the_self_audit_always_has_the_gate(publishing):
     assert reply["data"]["gate"] == own | publishing.record.gate_facts() | {
         "verdicts": dict.fromkeys(("PASS", "PARTIAL", "FAIL"), 0)
     }
-    assert "not a felt state" in reply["help"]
+    assert "novelty_gain" not in reply["help"]
+    assert "not a felt state" in self_audit_help(StatusConfig(colony_url="http://colony.invalid"))
 
 
 def test_the_self_audit_passes_only_allowed_fields_of_the_colony(publishing, source):
