@@ -24,3 +24,8 @@ class SandboxFault(GateError):
 
 class Forbidden(GateError):
     """The token is valid, but its holder may not do this."""
+
+
+def describe(error: BaseException) -> str:
+    """The cause and the next step in one text, for work that has no caller to raise to."""
+    return f"{error} {error.how_to_fix}" if isinstance(error, GateError) else repr(error)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from control_plane.clock import now
 from control_plane.config.load import Config
-from control_plane.errors import Forbidden, GateError
+from control_plane.errors import Forbidden, GateError, describe
 from control_plane.gate.events import Event
 from control_plane.gate.readiness import Readiness
 from control_plane.gate.register import Register
@@ -123,7 +123,7 @@ class MergeQueue:
             except BranchMoved:
                 pauses.append(0)
             except Exception as error:
-                trouble = f"{error} {error.how_to_fix}" if isinstance(error, GateError) else repr(error)
+                trouble = describe(error)
                 if trouble != lane.trouble:
                     facts = {"branch": branch, "reason": trouble}
                     log.warning(

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from control_plane.config.load import Config
-from control_plane.errors import Forbidden, GateError
+from control_plane.errors import Forbidden, describe
 from control_plane.gate.events import Event, Filed
 from control_plane.gate.register import Register
 from control_plane.landing.job import ask_for
@@ -89,8 +89,7 @@ class Rehearser:
         if self._stopping.is_set():
             return
         if error := outcome.exception():
-            reason = f"{error} {error.how_to_fix}" if isinstance(error, GateError) else repr(error)
-            found: dict[str, object] = {"fault": reason}
+            found: dict[str, object] = {"fault": describe(error)}
         else:
             run = outcome.result()
             found = {"run": run.number, "verdict": run.verdict, "why": run.why}

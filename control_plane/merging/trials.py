@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from control_plane.errors import GateError
+from control_plane.errors import GateError, describe
 from control_plane.git.door import GitFault
 from control_plane.merging.planner import Status
 from control_plane.merging.seal import Tested
@@ -111,9 +111,7 @@ class Trials:
         for launcher in [each for each, ticket in trial.tickets.items() if ticket.outcome.done()]:
             outcome = trial.tickets.pop(launcher).outcome
             if error := outcome.exception():
-                trial.faults.append(
-                    f"{error} {error.how_to_fix}" if isinstance(error, GateError) else repr(error)
-                )
+                trial.faults.append(describe(error))
             else:
                 trial.results[launcher] = outcome.result()
         if self.failure(stack, prefix):
