@@ -5,7 +5,8 @@
 """
 
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from control_plane.git.door import Git
@@ -16,8 +17,29 @@ _MOST_KEPT = 24
 _PARTS = (".idx", ".pack", ".rev", ".keep")  # Git finds a pack by its index, so that goes first.
 
 
-def add_pack(git: Git, pack: bytes) -> None:
-    git.run("index-pack", "--stdin", f"--keep={_OURS}", stdin=pack)
+def add_pack(git: Git, folder: Path, pack: bytes) -> None:
+    with _aside(folder) as aside:
+        name = git.line("index-pack", "--stdin", str(aside / "new.pack"), stdin=pack).split()[1]
+        _bring_in(aside / "new.pack", folder / f"pack-{name}.pack")
+
+
+@contextmanager
+def _aside(folder: Path) -> Iterator[Path]:
+    """In the folder of packs, `git prune --expire=now` deletes git's temporary files as they are written."""
+    aside = folder.with_name(f"{_OURS}-incoming")
+    shutil.rmtree(aside, ignore_errors=True)
+    aside.mkdir()
+    try:
+        yield aside
+    finally:
+        shutil.rmtree(aside)
+
+
+def _bring_in(made: Path, path: Path) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.with_suffix(".keep").write_text(_OURS)
+    for part in (".pack", ".idx"):
+        made.with_suffix(part).replace(path.with_suffix(part))
 
 
 def roll_up(git: Git, folder: Path) -> None:
@@ -33,20 +55,19 @@ def roll_up(git: Git, folder: Path) -> None:
             rolled.append(earlier)
             total += _size(earlier)
     names = encode("".join(f"{path.name}\n" for path in rolled))
-    aside = folder.with_name(f"{_OURS}-rolling")
-    aside.mkdir(exist_ok=True)
-    made = git.line("pack-objects", "-q", "--stdin-packs", "--window=0", str(aside / _OURS), stdin=names)
-    # A gc copies nothing that a kept pack holds. So while those are there, it must not delete this one.
-    roll = folder / f"{_OURS}-{made}.pack"
-    roll.with_suffix(".keep").write_text(_OURS)
-    for part in (".pack", ".idx"):
-        (aside / roll.name).with_suffix(part).replace(roll.with_suffix(part))
+    with _aside(folder) as aside:
+        (aside / "info").mkdir()
+        (aside / "info/alternates").write_text("..\n")
+        options = ("-q", "--stdin-packs", "--window=0", str(aside / _OURS))
+        made = git.line("pack-objects", *options, stdin=names, env={"GIT_OBJECT_DIRECTORY": str(aside)})
+        # A gc copies nothing that a kept pack holds. So while those are there, it must not delete this one.
+        roll = folder / f"{_OURS}-{made}.pack"
+        _bring_in(aside / roll.name, roll)
     for path in {*kept, *rolled} - {roll}:
         for part in _PARTS:
             path.with_suffix(part).unlink(missing_ok=True)
     (folder / "multi-pack-index").unlink(missing_ok=True)  # A cache, which would name the packs that went.
     roll.with_suffix(".keep").unlink()
-    shutil.rmtree(aside)
 
 
 def _is_ours(keep: Path) -> bool:

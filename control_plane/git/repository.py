@@ -122,7 +122,7 @@ class Repository:
 
     def add_objects(self, pack: bytes) -> None:
         """Store a pack and sync it to disk. The caller holds the repository's lock until a ref reaches it."""
-        packs.add_pack(self.git, pack)
+        packs.add_pack(self.git, self._packs, pack)
 
     def roll_up_packs(self) -> None:
         """The caller holds the repository's lock."""

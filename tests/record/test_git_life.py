@@ -57,6 +57,28 @@ def test_an_object_that_awaits_its_ref_outlasts_a_prune(tmp_path):
     assert repo.git("cat-file", "blob", oid) == "new"
 
 
+def test_a_prune_while_a_pack_is_being_written_deletes_none_of_it(tmp_path, monkeypatch):
+    """As on a disk so slow that a looping prune comes round during every write."""
+    repo, slow_git = Repo.create(tmp_path / "repo", BASE_FILES), tmp_path / "bin/git"
+    slow_git.parent.mkdir()
+    slow_git.write_text(f"""#!/bin/sh
+git={shutil.which("git")}
+[ "$1" = index-pack ] || exec $git "$@"
+{{
+    dd bs=1 count=12 status=none
+    until find .git/objects -name 'tmp_pack_*' -o -name new.pack | grep -q .; do sleep 0.01; done
+    sleep 1; $git prune --expire=now; touch {tmp_path}/pruned; cat
+}} | $git "$@"
+""")
+    slow_git.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{slow_git.parent}:{os.environ['PATH']}")
+    blob = make_object("sha1", "blob", b"new")
+    with open_repository(repo.root) as repository:
+        repository.add_objects(make_pack("sha1", [blob]))
+    assert (tmp_path / "pruned").exists()
+    assert repo.git("cat-file", "blob", blob.oid) == "new"
+
+
 def test_a_gc_in_the_midst_of_a_roll_up_loses_nothing(tmp_path, monkeypatch):
     repo, unlink, collected = Repo.create(tmp_path, BASE_FILES), Path.unlink, []
 
