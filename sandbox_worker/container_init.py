@@ -1,6 +1,6 @@
 """A container's first process, which answers each line on stdin with a line, and ends when stdin does.
 
-It runs as another user than the launcher, which therefore can neither signal it nor speak for it.
+Its real user is not the launcher's, which therefore can neither signal it nor speak for it.
 """
 
 import os
@@ -35,8 +35,9 @@ def empty(path: str) -> str:
 
 
 def main() -> None:
-    if user := int(sys.argv[1]):
-        os.setuid(user)
+    user, launcher = map(int, sys.argv[1:])
+    if user:
+        os.setresuid(user, launcher, user)  # So that it can read the launcher's report, whatever its mode.
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps the launcher's orphans.
     for line in sys.stdin:
         name, *arguments = line.rstrip("\n").split("\0")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _socket  # Much quicker to import than `socket`.
 import os
 import sys
 
@@ -20,13 +21,16 @@ from sandbox_worker.messages import (
 
 
 def main() -> None:
-    """Takes `processes=N`, a limit to set, and `user=N`, whom to be once the loopback is set up."""
+    """Takes `processes=N`, a limit to set, `user=N`, whom to be once the loopback is set up, and
+    `tmp_to=N`, a socket over which to hand out /tmp."""
     settings = {name: int(value) for name, value in (word.split("=") for word in sys.argv[1:])}
     read = sys.stdin.buffer.read
     try:
         if "user" in settings:
             loopback.add_addresses()
             privileges.drop(settings["user"])
+        if "tmp_to" in settings:
+            _hand_out("/tmp", settings["tmp_to"])
         os.umask(0o022)
         os.chdir(WORK)
         while isinstance(order := read_message(read), Stage):
@@ -38,6 +42,14 @@ def main() -> None:
         pass  # The control plane has no more use for this sandbox.
     except (OSError, tree.GitFailed) as error:
         _answer(Failed(str(error)))
+
+
+def _hand_out(folder: str, socket: int) -> None:
+    """Whoever holds the folder can still read it when the sandbox is gone."""
+    opened, channel = os.open(folder, os.O_PATH), _socket.socket(fileno=socket)
+    channel.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, opened.to_bytes(4, sys.byteorder))])
+    channel.close()
+    os.close(opened)
 
 
 def _launch(order: Launch, diff: bytes, processes: int | None) -> None:

@@ -1,7 +1,7 @@
 """A request, as lines for a terminal."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from control_plane.cli.terminal import STYLES, Line
@@ -18,6 +18,7 @@ def request_lines(request: "Detail", texts: "Texts") -> Iterator[Line]:
     if request.description:
         yield from _section("Description")
         yield from _quoted(request.description)
+    yield from _test_results(request)
     for title, output in (
         ("rehearsal", request.rehearsal and request.rehearsal.output_tail),
         ("merge", request.merge.output_tail),
@@ -79,6 +80,7 @@ def headline(request: "Detail") -> Iterator[Line]:
         "tree": request.tree,
         "runs": shlex.join(request.command),
         "rehearsal": _rehearsal(request),
+        "proof": _proof(request),
         "merge": _merge(request) if request.state in ("pending", "landing", "landed") else None,
         "review": request.review.verdict
         if request.review
@@ -112,6 +114,9 @@ def outcome_lines(request: "Standing") -> Iterator[Line]:
     if request.state == "pending" and request.rehearsal:
         yield from _quoted(request.rehearsal.output_tail)
         yield f"  rehearsal  {_rehearsal(request)}", STYLES.get(request.rehearsal.verdict or "", "")
+        if proof := _proof(request):
+            yield f"  proof      {proof}", ""
+        yield from _test_results(request)
     if request.note:
         yield from _quoted(request.note)
 
@@ -119,8 +124,42 @@ def outcome_lines(request: "Standing") -> Iterator[Line]:
 def _rehearsal(request: "Standing") -> str | None:
     rehearsal = request.rehearsal
     if rehearsal and rehearsal.state == "done":
-        return f"{rehearsal.verdict or 'no verdict'}: {rehearsal.why}"
+        tests = f" ({rehearsal.tests})" if rehearsal.tests else ""
+        return f"{rehearsal.verdict or 'no verdict'}: {rehearsal.why}{tests}"
     return rehearsal.state if rehearsal else None
+
+
+def _proof(request: "Standing") -> str | None:
+    proof = request.rehearsal.proof if request.rehearsal else None
+    if proof is None:
+        return None
+    return proof.summary if proof.counts.compared or proof.state == "done" else proof.state
+
+
+def _test_results(request: "Standing") -> Iterator[Line]:
+    rehearsal = request.rehearsal
+    if rehearsal and rehearsal.tests:
+        yield from _listed("Failed tests", rehearsal.failed_tests, rehearsal.tests.failed)
+    if proof := rehearsal.proof if rehearsal else None:
+        counts = proof.counts
+        yield from _listed("Dropped tests", proof.dropped, counts.dropped)
+        yield from _listed("Broken tests", proof.broken, counts.broken)
+        yield from _listed("Tests that turn green", proof.turns_green, counts.turns_green)
+        yield from _listed("Unsure", [f"{each.test}: {each.why}" for each in proof.unsure], counts.unsure)
+        for title, places, count in (
+            ("Hunks that no test notices", proof.unnoticed, counts.unnoticed),
+            ("Hunks not tried", proof.not_tried, counts.not_tried),
+        ):
+            yield from _listed(title, [f"{each.path}:{each.line}" for each in places], count)
+        yield from _listed("Limits of the proof", proof.notes, len(proof.notes))
+
+
+def _listed(title: str, items: Sequence[str], count: int) -> Iterator[Line]:
+    if count:
+        yield from _section(title)
+        yield from ((f"  | {one_line(item)}", "") for item in items)
+        if count > len(items):
+            yield f"  and {count - len(items):,} more", "dim"
 
 
 def _merge(request: "Standing") -> str:

@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from control_plane.config.branch import BranchConfig, RecordConfig
 from control_plane.config.gate import DiffConfig, PolicyConfig, RequestsConfig, ServerConfig, WebhookConfig
 from control_plane.config.kubernetes import KubernetesConfig
+from control_plane.config.proof import ProofConfig
 from control_plane.config.sandbox import LauncherConfig, SandboxConfig
 from control_plane.config.status import StatusConfig
 from control_plane.errors import GateError
@@ -22,6 +23,7 @@ class Config(BaseSettings):
 
     format: Literal[1] = 1
     branch: BranchConfig = Field(default_factory=BranchConfig)
+    proof: ProofConfig = Field(default_factory=ProofConfig)
     record: RecordConfig = Field(default_factory=RecordConfig)
     sandbox: SandboxConfig = Field(default_factory=SandboxConfig)
     launcher: LauncherConfig = Field(default_factory=LauncherConfig)

@@ -58,6 +58,8 @@ class LauncherConfig(Section):
     """Scratch disk: all that the launcher writes, and its `copies`."""
     output_mib: PositiveInt = 16
     """Stdout and stderr together."""
+    report_mib: PositiveInt = 32
+    """The JUnit XML that the launcher writes to `$UNI_JUNIT_XML`."""
     allow_ptrace: bool = False
     """Let launchers trace their own processes, as `-fsanitize=address` does. Docker always lets them."""
     commands: dict[str, Command] = {}

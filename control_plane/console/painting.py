@@ -3,24 +3,18 @@
 The lexer gives back only lengths, so whatever it does, the text that is shown is the text that came in.
 """
 
-import json
 import posixpath
-import subprocess
-import sys
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import groupby, pairwise, takewhile
-from pathlib import Path
 
 from markupsafe import Markup
 
 from control_plane.console.listing import Piece, Row
+from control_plane.diffs.colours import colours_of
 from control_plane.diffs.names import is_prose
 from control_plane.text import hidden_positions, spell_out
-
-_LEXING = [sys.executable, "-P", str(Path(__file__).with_name("lexing.py"))]
-_WALL_SECONDS = 10  # The script limits its own CPU time. This is for a machine that gives it none.
 
 Styles = dict[int, list[str]]
 """For a row's `id`, the classes of each of its characters."""
@@ -65,9 +59,8 @@ def _spans(text: str, styles: list[str], prose: bool) -> Iterator[str]:
 def _add_colours(pieces: Sequence[Piece], styles: Styles) -> None:
     sides = [(posixpath.basename(piece.text.path), side) for piece in pieces for side in _sides(piece.rows)]
     jobs = [(name, "".join(f"{row.text}\n" for row in side)) for name, side in sides]
-    for (_, side), (_, source), runs in zip(sides, jobs, _lex(jobs), strict=False):
-        colours = [colour for length, colour in runs for _ in range(length)]
-        if len(colours) == len(source):
+    for (_, side), colours in zip(sides, colours_of(jobs), strict=True):
+        if colours:
             start = 0
             for row in side:
                 styles[id(row)] = colours[start : start + len(row.text)]
@@ -82,19 +75,6 @@ def _sides(rows: list[Row]) -> Iterator[list[Row]]:
             yield [row for row in hunk if row.kind in ("same", "removed")]
         if new := [row for row in hunk if row.kind in ("same", "added")]:
             yield new
-
-
-def _lex(jobs: list[tuple[str, str]]) -> list[list[tuple[int, str]]]:
-    """The answers that were ready in time. The remaining jobs go without colour."""
-    if not jobs:
-        return []
-    try:
-        done = subprocess.run(
-            _LEXING, input=json.dumps(jobs).encode(), capture_output=True, timeout=_WALL_SECONDS
-        )
-    except subprocess.TimeoutExpired:
-        return []
-    return [json.loads(line) for line in done.stdout.split(b"\n")[:-1]]
 
 
 def _replacements(rows: list[Row]) -> Iterator[tuple[Row, Row]]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from control_plane.console.changed_files import ChangedFile, split_diff
 from control_plane.console.listing import Piece, Text, cut_piece
+from control_plane.diffs.changed_files import ChangedFile, split_diff
 from control_plane.gate.views import Texts
 from control_plane.git.repository import Repository
 from control_plane.record.chain import find_entry

@@ -17,7 +17,9 @@ _CPU_SECONDS = 1
 _COLOURS = {
     Token.Comment.Preproc: "keyword",
     Token.Comment.PreprocFile: "string",
+    Token.Comment.Hashbang: "keyword",
     Token.Comment: "comment",
+    Token.String.Doc: "doc",
     Token.Keyword: "keyword",
     Token.Operator.Word: "keyword",
     Token.String: "string",

@@ -29,15 +29,17 @@ from control_plane.record.paths import (
     receipt_path,
     tag_ref,
 )
+from control_plane.record.report import names_the_report
 from control_plane.record.signing import SigningKey
 from control_plane.recording.checkout_files import checkout_serves
 from control_plane.recording.known import KnownRecord
 from control_plane.recording.survey import RecordLost, survey
 from control_plane.runs.command import command_for
 from control_plane.runs.hints import config_hints
-from control_plane.runs.runner import open_runner
+from control_plane.runs.jobs import job_on
+from control_plane.runs.runner import judge_run, open_runner
 from control_plane.sandboxes.choice import advice, set_up
-from control_plane.sandboxes.interface import Job, OnOutput
+from control_plane.sandboxes.interface import OnOutput
 from control_plane.state.audit import read_audit
 from control_plane.state.database import Database
 from control_plane.state.folder import StateFolder, find_state
@@ -181,7 +183,7 @@ def _sandbox(
     store = repository.store
     tree = store.tree_of(repository.require_tip(config.branch.name))
     with open_runner(config, repository, state.path) as runner:
-        result = runner.run(Job(tree, b"", [], tree, ["git", "diff", "--quiet", "HEAD"]))
+        result = runner.run(job_on(tree, ["git", "diff", "--quiet", "HEAD"]))
     run, (verdict, why) = result.run, result.judgement
     if verdict != "PASS":
         raise GateError(
@@ -202,8 +204,14 @@ def _launcher(
     tree = store.tree_of(repository.require_tip(config.branch.name))
     command = command_for(store, tree, tidy_path(path), config.launcher)
     with open_runner(config, repository, state.path) as runner:
-        result = runner.run(Job(tree, b"", [], tree, command), on_output)
-    verdict, why = result.judgement
+        result = runner.run(job_on(tree, command), on_output)
+    report, is_named = result.run.report, names_the_report(store.file_at(tree, tidy_path(path)))
+    verdict, why = judge_run(result.run, owes_report=is_named)
+    if report and report.counts:
+        yield "ok", f"A report arrived: {report.counts}", None
+    elif not report:
+        fix = "Have it write JUnit XML to $UNI_JUNIT_XML. docs/recipes.md has the line for each runner."
+        yield "advice", "No report arrived, so a proof counts the whole launcher as one test.", fix
     if verdict != "PASS":
         hints = config_hints(config, result.run)
         raise GateError(

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -23,6 +24,8 @@ from control_plane.gate.lander import Lander
 from control_plane.gate.merge_queue import MergeQueue
 from control_plane.gate.merge_views import MergeViews
 from control_plane.gate.metrics import Metrics
+from control_plane.gate.proofs import Proofs
+from control_plane.gate.prover import Prover
 from control_plane.gate.published import PublishedRecord
 from control_plane.gate.readiness import Readiness
 from control_plane.gate.recovery import Recovery
@@ -44,10 +47,12 @@ from control_plane.runs.runner import Runner, open_runner
 from control_plane.state.database import Database
 from control_plane.state.folder import StateFolder
 from control_plane.state.lock import locked
+from control_plane.state.proofs import ProofTable
 from control_plane.state.request import OPEN_STATES, Request
 from control_plane.state.requests import Requests
 from control_plane.state.runs import RunTable
 from control_plane.state.tokens import Caller, Tokens
+from control_plane.state.usage import used_today
 from control_plane.text import sha256
 
 _HEARTBEAT_SECONDS = 5
@@ -78,7 +83,9 @@ class Gate:
         self.runs = runs = RunQueue(runner, RunArchive(RunTable(database)), config.sandbox.parallel)
         self.intake = Intake(repository, config, database, requests, register, readiness)
         self.desk = Desk(config, requests, register, readiness)
-        self.rehearser = Rehearser(config, requests, register, runs)
+        self.rehearser = Rehearser(config, repository.store, requests, register, runs)
+        self.proofs = proofs = Proofs(config, ProofTable(database), self.watchers.wake)
+        self._prover = Prover(config, repository.store, requests, proofs, runs, partial(used_today, database))
         self.merges = MergeQueue(
             repository,
             config,
@@ -101,6 +108,7 @@ class Gate:
             requests,
             register,
             runs,
+            proofs,
             self.recorder,
             readiness,
             self._recovery,
@@ -115,6 +123,7 @@ class Gate:
             self.lander.progress,
             requests,
             self.rehearser,
+            proofs,
             merge_views,
         )
         self.publisher = Publisher(repository, public_root, config, PublishedRecord(self.recorder, config))
@@ -122,7 +131,8 @@ class Gate:
         self._checkers = ThreadPoolExecutor(_CHECKS_AT_ONCE, "check")
         self._prepared: str | None = None
         # Waiters come last, so that whoever hears of a landing finds it counted and published.
-        register.listeners += [self.lander.hear, self.rehearser.hear, self.merges.hear]
+        # The prover comes first, so that a landing signs the proof as it will stay.
+        register.listeners += [self._prover.hear, self.lander.hear, self.rehearser.hear, self.merges.hear]
         register.listeners += [self._hear, self.metrics.hear, self.watchers.hear]
 
     def tip(self) -> str | None:
@@ -142,6 +152,7 @@ class Gate:
             self.lander.submit(request.id)
         for request in self.requests.in_state("pending"):
             self.rehearser.follow(request.id)
+            self._prover.follow(request.id)
         self.merges.start()
 
     def _renew_command(self, request: Request) -> None:
@@ -230,6 +241,7 @@ class Gate:
     def drain(self) -> None:
         """Let running landings, and a merge that is being written, finish. The rest is for the next start."""
         self.rehearser.stop()
+        self._prover.stop()
         self.merges.stop()
         self.lander.drain()
 

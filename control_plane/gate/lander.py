@@ -16,16 +16,18 @@ from control_plane.config.load import Config
 from control_plane.errors import GateError, SandboxFault
 from control_plane.gate.events import Decided, Event
 from control_plane.gate.metrics import Metrics
+from control_plane.gate.proofs import Proofs
 from control_plane.gate.readiness import Readiness
 from control_plane.gate.recovery import Recovery
 from control_plane.gate.register import Details, Register
 from control_plane.git.repository import Repository
-from control_plane.landing.job import ask_for
+from control_plane.landing.job import ask_for, duty_of
 from control_plane.landing.seal import seal
 from control_plane.landing.tree import tree_objects
 from control_plane.record.attestation import Landing
 from control_plane.recording.recorder import Recorder
 from control_plane.runs.archive import Attempt
+from control_plane.runs.owed_reports import JudgedTicket
 from control_plane.runs.queue import Priority, RunQueue
 from control_plane.sandboxes.interface import Run, Stream
 from control_plane.state.request import ApprovedChange, Request
@@ -60,6 +62,7 @@ class Lander:
     requests: Requests
     register: Register
     runs: RunQueue
+    proofs: Proofs
     recorder: Recorder
     readiness: Readiness
     recovery: Recovery
@@ -148,8 +151,9 @@ class Lander:
             on_set_aside=lambda earlier: launch({**_discarded(earlier.run), "cause": earlier.cause}),
         )
         with self.metrics.stage("sandbox"), self.metrics.sandbox_faults.count_exceptions():
-            ticket = self.runs.ask(ask)
-            if request.rehearsal and self.runs.is_running(ticket):
+            duty = duty_of(request.change, self.repository.store, self.config.branch)
+            ticket = JudgedTicket(self.runs, ask, duty)
+            if request.rehearsal and ticket.is_running():
                 progress.stage = "running the launcher"
             attempts = list(self.runs.archive.attempts(ticket.outcome.result()))
         progress.stage, progress.run = "writing the receipt", attempts[-1].run
@@ -166,6 +170,7 @@ class Lander:
                 sealed = seal(
                     replace(approved, request=request),
                     attempts,
+                    self.proofs.content(request.id),
                     algorithm=self.repository.algorithm,
                     key=self.recorder.key,
                     previous_evidence=previous,

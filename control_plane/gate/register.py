@@ -131,7 +131,9 @@ def _write(
     moved = current.model_copy(update=changes)
     request_writes.replace(transaction, current, moved)
     facts = moved.model_dump(
-        mode="json", include=set(changes) - {"change"}, exclude={"outcome": {"output_tail"}}
+        mode="json",
+        include=set(changes) - {"change"},
+        exclude={"outcome": {"output_tail"}, "rehearsal": {"failed_tests"}},
     )
     facts |= {"request_id": moved.id, "tree": moved.change.tree, **(details or {})}
     return moved, write_audit(transaction, name, actor, **facts)

@@ -10,8 +10,11 @@ from control_plane.config.load import Config
 from control_plane.errors import Forbidden, describe
 from control_plane.gate.events import Event, Filed
 from control_plane.gate.register import Register
-from control_plane.landing.job import ask_for
-from control_plane.runs.queue import Priority, RunQueue, Ticket
+from control_plane.gate.views import first_few
+from control_plane.git.store import ObjectStore
+from control_plane.landing.job import ask_for, duty_of
+from control_plane.runs.owed_reports import JudgedTicket
+from control_plane.runs.queue import Priority, RunQueue
 from control_plane.state.request import OPEN_STATES, Rehearsal, Request
 from control_plane.state.requests import Conflict, Requests
 from control_plane.state.runs import KnownRun
@@ -23,12 +26,13 @@ log = logging.getLogger(__name__)
 @dataclass
 class Rehearser:
     config: Config
+    store: ObjectStore
     requests: Requests
     register: Register
     runs: RunQueue
 
     def __post_init__(self) -> None:
-        self._tickets: dict[str, Ticket] = {}
+        self._tickets: dict[str, JudgedTicket] = {}
         self._stopping = threading.Event()
         # One thread starts, stops and notes every rehearsal, which keeps them in the order of their events.
         self._thread = ThreadPoolExecutor(1, "rehearsal")
@@ -58,7 +62,7 @@ class Rehearser:
 
     def is_running(self, request_id: str) -> bool:
         ticket = self._tickets.get(request_id)
-        return ticket is not None and (ticket.outcome.done() or self.runs.is_running(ticket))
+        return ticket is not None and (ticket.outcome.done() or ticket.is_running())
 
     def stop(self) -> None:
         self._stopping.set()
@@ -67,14 +71,14 @@ class Rehearser:
     def _follow(self, request_id: str) -> None:
         request = self.requests.get(request_id)
         if request.state not in OPEN_STATES and (ticket := self._tickets.pop(request_id, None)):
-            self.runs.cancel(ticket)
+            ticket.cancel()
         rehearsal = request.rehearsal or Rehearsal()
         if request.state != "pending" or rehearsal.is_done or request_id in self._tickets:
             return
         ask = ask_for(request, self.requests, Priority.REHEARSAL)
-        ticket = self._tickets[request_id] = self.runs.ask(
-            replace(ask, agent=request.proposer, will_do=lambda _: rehearsal.asked_by is None)
-        )
+        ask = replace(ask, agent=request.proposer, will_do=lambda _: rehearsal.asked_by is None)
+        duty = duty_of(request.change, self.store, self.config.branch)
+        ticket = self._tickets[request_id] = JudgedTicket(self.runs, ask, duty)
 
         def when_done(outcome: Future[KnownRun]) -> None:
             if not outcome.cancelled():
@@ -92,7 +96,9 @@ class Rehearser:
             found: dict[str, object] = {"fault": describe(error)}
         else:
             run = outcome.result()
-            found = {"run": run.number, "verdict": run.verdict, "why": run.why}
+            found = {"run": run.number, "verdict": run.verdict, "why": run.why, "tests": run.tests}
+            if run.tests and run.tests["failed"] and (listing := self.runs.archive.listing(run.number)):
+                found["failed_tests"] = first_few(list(listing.failed))
         try:
             self.register.rehearse(self.requests.get(request_id), rehearsal.model_copy(update=found))
         finally:

@@ -8,6 +8,7 @@ from control_plane.checks.titles import Message
 from control_plane.errors import GateError
 from control_plane.gate.lander import Progress
 from control_plane.gate.merge_views import MergeViews
+from control_plane.gate.proofs import Proofs, flags_of
 from control_plane.gate.readiness import Readiness
 from control_plane.gate.rehearser import Rehearser
 from control_plane.gate.revisions import earlier_denials, earlier_revisions, since_last_revision
@@ -16,13 +17,14 @@ from control_plane.git.door import GitFault
 from control_plane.git.repository import Repository
 from control_plane.landing.review import review_of
 from control_plane.landing.tree import bench_for
-from control_plane.record.format1 import RECEIPT, STDERR, STDOUT
+from control_plane.record.format1 import RECEIPT
+from control_plane.record.format2 import TESTS, Counts
 from control_plane.record.ledger import last_verdict
 from control_plane.record.receipt import review_cautions
 from control_plane.recording.known import KnownRecord
-from control_plane.state.request import CheckedChange, Payload, Request
+from control_plane.state.request import CheckedChange, Flag, Payload, Request
 from control_plane.state.requests import Requests
-from control_plane.text import decode
+from control_plane.text import decode, quote_path
 
 
 @dataclass
@@ -33,6 +35,7 @@ class Viewer:
     progress: Mapping[str, Progress]
     requests: Requests
     rehearser: Rehearser
+    proofs: Proofs
     merges: MergeViews
 
     def summary(self, request: Request) -> Summary:
@@ -55,6 +58,7 @@ class Viewer:
     def _summary(self, request: Request, obstacle: str | None) -> Summary:
         change, decision = request.change, request.decision
         progress = self.progress.get(request.id) if request.state == "landing" else None
+        rehearsal = self._rehearsal(request)
         return Summary(
             request_id=request.id,
             state=request.state,
@@ -63,11 +67,12 @@ class Viewer:
             branch=self.readiness.branch_of(change),
             topic=request.topic,
             supersedes=request.supersedes,
-            rehearsal=self._rehearsal(request),
+            rehearsal=rehearsal,
+            flag_count=change.flag_count + len(_proof_flags(rehearsal, change)),
             merge=self.merges.of(request, self.readiness.branch_of(change)),
             created_at=request.created_at.isoformat(timespec="seconds"),
             expires_at=request.expires_at.isoformat(timespec="seconds"),
-            **change.model_dump(include={"tag", "base", "tree", "diff_sha", "file_count", "flag_count"}),
+            **change.model_dump(include={"tag", "base", "tree", "diff_sha", "file_count"}),
             spec_path=change.spec.path,
             red_launcher_path=change.launcher.path,
             review_verdict_path=change.review.path if change.review else None,
@@ -92,20 +97,26 @@ class Viewer:
                 verdict=rehearsal.verdict,
                 why=rehearsal.why or rehearsal.fault,
                 output_tail=tail,
+                tests=Counts(**rehearsal.tests) if rehearsal.tests else None,
+                failed_tests=rehearsal.failed_tests,
+                proof=self.proofs.view(request),
             )
         if self.rehearser.is_running(request.id):
-            return RehearsalView(state="running")
-        return RehearsalView(state="waiting") if is_on and request.state == "pending" else None
+            return RehearsalView(state="running", proof=self.proofs.view(request))
+        if is_on and request.state == "pending":
+            return RehearsalView(state="waiting", proof=self.proofs.view(request))
+        return None
 
     def detail(self, request: Request, payload: Payload) -> Detail:
         change, moved = request.change, None
         tip = self.repository.tip(self.readiness.branch_of(change))
         with suppress(GitFault):  # A pending request's `reason` names the fault.
             moved = self.repository.commits_between(change.base, tip) if tip else None
+        summary = self.summary(request)
         return Detail(
-            **dict(self.summary(request)),
+            **dict(summary),
             files=payload.contents.files,
-            flags=payload.contents.flags,
+            flags=[*_proof_flags(summary.rehearsal, change), *payload.contents.flags],
             cautions=cautions_about(request),
             description=Message.parse(payload.message or "").description,
             signatures=list(request.signatures),
@@ -149,22 +160,29 @@ class Viewer:
             return str(getattr(self.texts(request, payload), name))
         if name == "description":
             return Message.parse(payload.message or "").description
-        runs, is_output = self.rehearser.runs.archive.table, name in (STDOUT, STDERR)
-        if is_output and merge and merge.state == "failed" and merge.run:
+        if name == "proof":
+            return decode(self.proofs.content(request.id) or b"")
+        if name == "receipt":
+            return decode(self._landing_file(request, RECEIPT))
+        runs = self.rehearser.runs.archive.table
+        if merge and merge.state == "failed" and merge.run:
             return decode(runs.part(merge.run, name) or b"")
-        if request.outcome and (is_output or name == "receipt"):
-            return decode(
-                self.known.landing_file(request.id, request.change.tag, name if is_output else RECEIPT)
-            )
-        return decode(
-            (runs.part(rehearsal.run, name) if is_output and rehearsal and rehearsal.run else None) or b""
-        )
+        if request.outcome:
+            return decode(self._landing_file(request, TESTS if name == "tests" else name))
+        return decode((runs.part(rehearsal.run, name) if rehearsal and rehearsal.run else None) or b"")
+
+    def _landing_file(self, request: Request, name: str) -> bytes:
+        return self.known.landing_file(request.id, request.change.tag, name) if request.outcome else b""
 
     def _last_verdict(self, gate: str) -> str | None:
         try:
             return last_verdict(self.known.ledger(), gate)
         except GateError:
             return "unreadable"
+
+
+def _proof_flags(rehearsal: RehearsalView | None, change: CheckedChange) -> list[Flag]:
+    return list(flags_of(rehearsal.proof if rehearsal else None, quote_path(change.launcher.path)))
 
 
 def cautions_about(request: Request) -> list[str]:

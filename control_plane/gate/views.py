@@ -1,10 +1,18 @@
 """A request as the API, MCP, the console and the terminal all see it."""
 
-from typing import Literal
+import json
+from collections.abc import Sequence
+from itertools import accumulate, takewhile
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from control_plane.record.format2 import Counts, ProofCounts
+from control_plane.record.proof import Doubt, Place
 from control_plane.state.request import Flag, Review, Signature, State, TouchedFile, Verdict
+
+T = TypeVar("T")
+_LIST_CHARACTERS = 1200
 
 
 class View(BaseModel):
@@ -13,14 +21,39 @@ class View(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
+def first_few(items: Sequence[T]) -> list[T]:
+    """The start of a list, in so little room that several such lists fit into one reply."""
+    sizes = accumulate(len(json.dumps(item, default=dict)) + 2 for item in items)
+    return list(items[: sum(1 for _ in takewhile(lambda size: size <= _LIST_CHARACTERS, sizes))])
+
+
+class ProofView(View):
+    """Each list is cut to its first few. `counts` has their true lengths."""
+
+    state: Literal["waiting", "running", "done"]
+    summary: str
+    counts: ProofCounts
+    turns_green: list[str]
+    dropped: list[str]
+    broken: list[str]
+    unsure: list[Doubt]
+    unnoticed: list[Place]
+    not_tried: list[Place]
+    notes: list[str]
+
+    @property
+    def has_findings(self) -> bool:
+        return bool(self.counts.dropped or self.counts.broken or self.counts.unnoticed)
+
+
 class RehearsalView(View):
     state: Literal["waiting", "running", "done"]
     verdict: Verdict | None = None  # None when done means that no sandbox ran it, for the reason in `why`.
     why: str | None = None
     output_tail: str | None = None  # Of a run that did not pass.
-    tests: None = None
-    failed_tests: list[str] = []
-    proof: None = None
+    tests: Counts | None = None
+    failed_tests: list[str] = []  # The first few.
+    proof: ProofView | None = None
 
     @property
     def is_red(self) -> bool:

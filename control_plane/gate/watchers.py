@@ -29,7 +29,10 @@ class Watchers:
                     del self._events[request_id]
 
     def hear(self, event: Event) -> None:
-        self._wake([event.request.id])
+        self.wake(event.request.id)
+
+    def wake(self, request_id: str) -> None:
+        self._wake([request_id])
 
     def wake_all(self) -> None:
         self._wake(list(self._events))

@@ -17,6 +17,9 @@ class Workbench(TreeReader):
     def add(self, objects: Iterable[GitObject]) -> None:
         self._held.update((each.oid, each) for each in objects)
 
+    def held(self) -> list[GitObject]:
+        return list(self._held.values())
+
     def read(self, oid: str) -> bytes:
         return self._held[oid].data if oid in self._held else self.store.read(oid)
 

@@ -4,7 +4,8 @@ from control_plane.config.branch import BranchConfig
 from control_plane.record.attestation import Landing
 from control_plane.record.format2 import LandingV2
 from control_plane.record.paths import receipt_path
-from control_plane.record.verdict import judge
+from control_plane.record.report import report_of
+from control_plane.record.verdict import judge, lowered
 from control_plane.runs.archive import tail_of
 from control_plane.state.request import Outcome, Request
 
@@ -14,7 +15,7 @@ def outcome_of(landing: Landing, stdout: bytes, stderr: bytes) -> Outcome:
     return Outcome(
         commit=landing.commit,
         verdict=landing.verdict,
-        why=judge(run.exit_code, run.limit_passed, run.not_started, stdout).why,
+        why=lowered(judge(run.exit_code, run.limit_passed, run.not_started, stdout), report_of(landing)).why,
         exit_code=run.exit_code,
         receipt_path=receipt_path(landing.tag),
         receipt_sha256=landing.receipt_sha256,

@@ -8,8 +8,9 @@ from control_plane.git.objects import make_commit
 from control_plane.landing.review import Reviewed, review_of
 from control_plane.record import format1
 from control_plane.record.chain import tag_object
-from control_plane.record.format2 import MESSAGE, LandingV2, output_names
+from control_plane.record.format2 import MESSAGE, PROOF, LandingV2
 from control_plane.record.ledger import row_for
+from control_plane.record.proof import Proof
 from control_plane.record.receipt import render_receipt
 from control_plane.record.sealing import Sealed, seal_entry
 from control_plane.record.signing import SigningKey
@@ -35,6 +36,7 @@ def require_agreement(approved: ApprovedChange, run: Run) -> None:
 def seal(
     approved: ApprovedChange,
     attempts: Sequence[Attempt],
+    proof: bytes | None,
     *,
     algorithm: str,
     key: SigningKey,
@@ -50,20 +52,21 @@ def seal(
     assert reviewed
     message = format1.commit_message(change.spec.path, reviewed.review.path)
     commit = make_commit(algorithm, change.tree, [change.base], message, when)
-    landing = _landing(approved, reviewed, attempts, commit.oid, previous_evidence, ledger, when)
+    landing = _landing(approved, reviewed, attempts, proof, commit.oid, previous_evidence, ledger, when)
     tag, receipt = tag_object(algorithm, landing), render_receipt(landing, last.known.why)
     files = {
         format1.PATCH: payload.diff,
         format1.BUNDLE: change.bundle.encode(),
         format1.REVIEW: reviewed.content,
-        format1.STDOUT: last.run.stdout,
-        format1.STDERR: last.run.stderr,
+        **last.files(None),
         format1.RECEIPT: receipt,
     }
     if payload.message:
         files[MESSAGE] = encode(payload.message)
+    if proof:
+        files[PROOF] = proof
     for number, each in enumerate(earlier, start=1):
-        files |= dict(zip(output_names(number), (each.run.stdout, each.run.stderr), strict=True))
+        files |= each.files(number)
     landing = landing.model_copy(update={"tag_object": tag.oid, "receipt_sha256": sha256(receipt)})
     return seal_entry(algorithm, key, landing, files, when, [commit, tag])
 
@@ -72,6 +75,7 @@ def _landing(
     approved: ApprovedChange,
     reviewed: Reviewed,
     attempts: Sequence[Attempt],
+    proof: bytes | None,
     commit: str,
     previous_evidence: str | None,
     ledger: bytes | None,
@@ -104,6 +108,8 @@ def _landing(
         ],
         "started_at": run.pop("started_at"),
         "verdict": run.pop("verdict"),
+        "report": run.pop("report"),
+        "proof": Proof.read(proof).as_signed(proof) if proof else None,
         "run": run,
         "landed_at": when,
         "gate_row": row,

@@ -1,7 +1,8 @@
 """Turning a tested prefix into commits and a signed merge, before anything is written."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 from control_plane.errors import GateError
@@ -10,10 +11,12 @@ from control_plane.git.repository import Branch
 from control_plane.git.splice import splice
 from control_plane.merging.commit_message import commit_message
 from control_plane.merging.stack import Layer, Stack
+from control_plane.record.attestation import Landing
 from control_plane.record.chain import ChainEntry
-from control_plane.record.format1 import RECEIPT, STDERR, STDOUT
+from control_plane.record.format1 import RECEIPT
 from control_plane.record.format2 import MERGE_PREFIX, Merge, output_names
 from control_plane.record.receipt import render_merge
+from control_plane.record.report import report_of
 from control_plane.record.sealing import Sealed, seal_entry
 from control_plane.record.signing import SigningKey
 from control_plane.runs.archive import Attempt
@@ -37,7 +40,7 @@ class Tested(NamedTuple):
 
 class _Listed(NamedTuple):
     facts: dict[str, Any]
-    outputs: tuple[bytes, bytes]
+    files: Callable[[int], dict[str, bytes]]  # Given the run's number.
 
 
 def seal_merge(
@@ -89,7 +92,7 @@ def seal_merge(
         _require_passes(merge)
     files = {RECEIPT: render_merge(merge)}
     for number, run in enumerate(runs, start=1):
-        files |= dict(zip(output_names(number), run.outputs, strict=True))
+        files |= run.files(number)
     merge = merge.model_copy(update={"receipt_sha256": sha256(files[RECEIPT])})
     return seal_entry(algorithm, key, merge, files, when, objects)
 
@@ -131,7 +134,7 @@ def _runs(tested: Tested) -> list[_Listed]:
         for number, attempt in enumerate(attempts, start=1):
             run = attempt.run
             about = {"tree": run.tree, "launcher": launcher, "decides": attempt.cause is None}
-            runs.append(_Listed(attempt.as_signed(number) | about, (run.stdout, run.stderr)))
+            runs.append(_Listed(attempt.as_signed(number) | about, attempt.files))
     listed = {(run.facts["tree"], run.facts["started_at"]) for run in runs}
     for candidate, _, _ in reversed(tested.layers):
         landing = candidate.landing
@@ -142,7 +145,13 @@ def _runs(tested: Tested) -> list[_Listed]:
                 "launcher": landing.launcher,
                 "verdict": landing.verdict,
                 "decides": False,
+                "report": report_of(landing),
             }
             facts = landing.run.model_dump() | about | {"started_at": landing.run_started_at}
-            runs.insert(0, _Listed(facts, (entry.file(STDOUT), entry.file(STDERR))))
+            runs.insert(0, _Listed(facts, partial(_files_of_own_run, entry, landing)))
     return runs
+
+
+def _files_of_own_run(entry: ChainEntry, landing: Landing, number: int) -> dict[str, bytes]:
+    names = zip(output_names(None), output_names(number), strict=True)
+    return {new: entry.file(old) for old, new in names if old in landing.entry_hashes()}

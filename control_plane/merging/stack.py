@@ -15,9 +15,11 @@ from control_plane.git.workbench import Workbench
 from control_plane.record.attestation import Landing
 from control_plane.record.chain import ChainEntry
 from control_plane.record.format2 import MESSAGE
+from control_plane.record.report import names_the_report
 from control_plane.record.verifier import VerifiedEntry
 from control_plane.runs.command import command_for
 from control_plane.runs.jobs import job_between
+from control_plane.runs.owed_reports import Duty
 from control_plane.sandboxes.interface import Job
 from control_plane.text import decode, quote_path
 
@@ -109,6 +111,11 @@ class Stack:
 
     def command(self, prefix: int, launcher: str) -> list[str]:
         return command_for(self.bench, self.layers[prefix - 1].tree, launcher, self._config.launcher)
+
+    def duty(self, prefix: int, launcher: str) -> Duty:
+        return Duty(
+            names_the_report(self.bench.file_at(self.layers[prefix - 1].tree, launcher)), self.tip_tree
+        )
 
     def job(self, prefix: int, command: list[str]) -> Job:
         with Workbench(self.bench.store, self.objects(prefix)).for_git() as store:

@@ -10,7 +10,8 @@ from control_plane.git.door import GitFault
 from control_plane.merging.planner import Status
 from control_plane.merging.seal import Tested
 from control_plane.merging.stack import Stack
-from control_plane.runs.queue import Ask, Priority, RunQueue, Ticket
+from control_plane.runs.owed_reports import JudgedTicket, settled
+from control_plane.runs.queue import Ask, Priority, RunQueue
 from control_plane.state.runs import KnownRun
 from control_plane.text import quote_path
 
@@ -28,7 +29,7 @@ class _Trial:
 
     # By launcher. None stands for one that was looked for in vain.
     results: dict[str, KnownRun | None] = field(default_factory=dict)
-    tickets: dict[str, Ticket] = field(default_factory=dict)
+    tickets: dict[str, JudgedTicket] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
 
 
@@ -62,9 +63,9 @@ class Trials:
                     return Failure(
                         f"{quote_path(launcher)} cannot be run on the merged tree: {error.reason}."
                     )
-                trial.results[launcher] = self._runs.known(
-                    stack.layers[prefix - 1].tree, command, self._settings
-                )
+                known = self._runs.known(stack.layers[prefix - 1].tree, command, self._settings)
+                table = self._runs.archive.table
+                trial.results[launcher] = known and settled(table, known, stack.duty(prefix, launcher))
         for launcher, run in trial.results.items():
             if run and run.is_rough and prefix == 1:
                 continue  # It may guide the search, but rejects no change.
@@ -118,24 +119,17 @@ class Trials:
             return "failed"
         return "passed" if not self._owed(stack, prefix) else "running" if trial.tickets else "untested"
 
-    def _ask(self, stack: Stack, prefix: int, launcher: str) -> Ticket:
+    def _ask(self, stack: Stack, prefix: int, launcher: str) -> JudgedTicket:
         def will_do(run: KnownRun) -> bool:
             return run.verdict == "PASS" or stack.counts_against(prefix, run.started_at)
 
         command, tree = stack.command(prefix, launcher), stack.layers[prefix - 1].tree
-        ticket = self._runs.ask(
-            Ask(
-                tree,
-                command,
-                partial(stack.job, prefix, command),
-                Priority.MERGE,
-                may_be_rough=prefix > 1,
-                will_do=will_do,
-            )
-        )
+        make_job = partial(stack.job, prefix, command)
+        ask = Ask(tree, command, make_job, Priority.MERGE, may_be_rough=prefix > 1, will_do=will_do)
+        ticket = JudgedTicket(self._runs, ask, stack.duty(prefix, launcher))
         ticket.outcome.add_done_callback(lambda _: self._on_news())
         return ticket
 
     def _stop(self, trial: _Trial) -> None:
         while trial.tickets:
-            self._runs.cancel(trial.tickets.popitem()[1])
+            trial.tickets.popitem()[1].cancel()

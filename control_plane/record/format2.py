@@ -1,6 +1,6 @@
 """Format 2: a landing that lists every approval and run, a merge, and the note of a gap."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -22,11 +22,47 @@ from control_plane.record.format1 import (
 )
 
 GAP_PREFIX, MERGE_PREFIX = "gap", "merge"
-MESSAGE = "message.txt"
+MESSAGE, TESTS, PROOF = "message.txt", "tests.json", "proof.json"
 LANDING_TRAILER = "Uni-Landing"
 
 
+class Counts(Signed):
+    passed: int
+    failed: int
+    skipped: int
+
+    def __str__(self) -> str:
+        others = [f"{count:,} {noun}" for noun, count in self if noun != "passed" and count]
+        return ", ".join([f"{self.passed:,} passed", *others])
+
+
+class ReportFacts(Signed):
+    """What became of a run's JUnit report. With neither `tests` nor `unreadable`, there was none."""
+
+    owed: bool
+    tests: Counts | None
+    sha256: Sha256 | None  # Of the list of those tests.
+    unreadable: str | None
+
+
+class ProofCounts(Signed):
+    compared: bool  # Whether the runs were compared. Until then, every count of tests is 0.
+    finished: bool
+    turns_green: int
+    dropped: int
+    broken: int
+    unsure: int
+    hunks: int
+    unnoticed: int
+    not_tried: int
+
+
+class ProofFacts(ProofCounts):
+    sha256: Sha256
+
+
 class ListedRun(LauncherRun):
+    report: ReportFacts
     started_at: AwareDatetime
     verdict: Verdict
 
@@ -45,6 +81,8 @@ class LandingV2(BaseLanding):
     message_sha256: Sha256 | None  # Of the title and the description, if the proposer gave any.
     reviewer: str | None  # None for a review that came as a file.
     started_at: AwareDatetime  # Of `run`. A rehearsal's comes before the approval.
+    report: ReportFacts  # Of `run`.
+    proof: ProofFacts | None  # As it stood at the approval. None where nothing is rehearsed.
     earlier_approvals: list[Approval]
     earlier_runs: list[EarlierRun]
 
@@ -57,13 +95,18 @@ class LandingV2(BaseLanding):
         return self.started_at
 
     def entry_hashes(self) -> dict[str, str]:
-        message = {MESSAGE: self.message_sha256} if self.message_sha256 else {}
-        return super().entry_hashes() | message | _output_hashes(self.earlier_runs)
+        optional = {
+            MESSAGE: self.message_sha256,
+            TESTS: self.report.sha256,
+            PROOF: self.proof.sha256 if self.proof else None,
+        }
+        return super().entry_hashes() | _given(optional) | _output_hashes(self.earlier_runs)
 
 
-def output_names(number: int) -> tuple[str, str]:
-    """The files of an entry that hold a numbered run's output."""
-    return f"{STDOUT}.{number}", f"{STDERR}.{number}"
+def output_names(number: int | None) -> tuple[str, str, str]:
+    """The files of an entry that hold a run's stdout, stderr and tests. A landing's own has no number."""
+    suffix = "" if number is None else f".{number}"
+    return f"{STDOUT}{suffix}", f"{STDERR}{suffix}", f"tests{suffix}.json"
 
 
 class LostEntry(Signed):
@@ -128,9 +171,13 @@ class Merge(Signed):
         return {RECEIPT: self.receipt_sha256, **_output_hashes(self.runs)}
 
 
-def _output_hashes(runs: Sequence[LauncherRun]) -> dict[str, str]:
-    return {
-        name: digest
-        for number, run in enumerate(runs, start=1)
-        for name, digest in zip(output_names(number), (run.stdout_sha256, run.stderr_sha256), strict=True)
-    }
+def _output_hashes(runs: Sequence[ListedRun]) -> dict[str, str]:
+    hashes: dict[str, str] = {}
+    for number, run in enumerate(runs, start=1):
+        digests = run.stdout_sha256, run.stderr_sha256, run.report.sha256
+        hashes |= _given(dict(zip(output_names(number), digests, strict=True)))
+    return hashes
+
+
+def _given(hashes: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: digest for name, digest in hashes.items() if digest}

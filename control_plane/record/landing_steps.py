@@ -6,10 +6,12 @@ from control_plane.git.patching import apply_patch
 from control_plane.record import format1
 from control_plane.record.attestation import Landing
 from control_plane.record.case import Case, expect
-from control_plane.record.chain import tag_object
-from control_plane.record.format2 import LandingV2, output_names
+from control_plane.record.chain import ChainEntry, tag_object
+from control_plane.record.format2 import PROOF, LandingV2, ReportFacts, output_names
 from control_plane.record.paths import DEPLOYED_STATE, attestation_path, receipt_path, tag_ref
-from control_plane.record.verdict import judge
+from control_plane.record.proof import Proof
+from control_plane.record.report import Listing, names_the_report, report_of
+from control_plane.record.verdict import Judgement, judge, lowered
 from control_plane.text import quote_path, same_but_for_line_endings, sha256
 
 
@@ -51,6 +53,8 @@ def file_hashes(case: Case) -> str:
         content = store.file_at(base, document.path)
         digest = None if content is None else sha256(content)
         expect(f"The SHA-256 of {quote_path(document.path)}", digest, document.sha256)
+    if isinstance(landing, LandingV2):
+        require_owed(store.file_at(base, landing.launcher.path), landing.report)
     attested = {file.path: (file.mode, file.sha256) for file in landing.files}
     for path in store.changed_paths(base, landing.tree):
         entry = store.blob_entry_at(landing.tree, path)
@@ -62,14 +66,34 @@ def file_hashes(case: Case) -> str:
     return f"the spec, the launcher and {len(landing.files)} touched file(s) match"
 
 
+def derive_verdict(
+    entry: ChainEntry, run: format1.LauncherRun, report: ReportFacts, number: int | None
+) -> Judgement:
+    """From the run's facts, and the output and the tests that the entry holds for it."""
+    stdout, _, tests = output_names(number)
+    listed = Listing.read(entry.file(tests)).counts if report.sha256 else None
+    expect("The attested count of tests", report.tests, listed)
+    return lowered(judge(run.exit_code, run.limit_passed, run.not_started, entry.file(stdout)), report)
+
+
+def require_owed(launcher: bytes | None, report: ReportFacts) -> None:
+    if names_the_report(launcher) and not report.owed:
+        raise GateError(
+            "The launcher owes a report, and the entry says that it does not.", "Do not trust this entry."
+        )
+
+
 def verdict(case: Case) -> str:
-    landing, run = case.landing, case.landing.run
-    derived = judge(run.exit_code, run.limit_passed, run.not_started, case.entry.file(format1.STDOUT))
+    landing = case.landing
+    derived = derive_verdict(case.entry, landing.run, report_of(landing), None)
     expect("The attested verdict", landing.verdict, derived.verdict)
-    for number, each in enumerate(landing.earlier_runs if isinstance(landing, LandingV2) else [], start=1):
-        stdout = case.entry.file(output_names(number)[0])
-        earlier = judge(each.exit_code, each.limit_passed, each.not_started, stdout)
-        expect(f"The verdict of earlier run {number}", each.verdict, earlier.verdict)
+    if isinstance(landing, LandingV2):
+        for number, each in enumerate(landing.earlier_runs, start=1):
+            earlier = derive_verdict(case.entry, each, each.report, number)
+            expect(f"The verdict of earlier run {number}", each.verdict, earlier.verdict)
+        if landing.proof:
+            proof = case.entry.file(PROOF)
+            expect("The attested proof", landing.proof, Proof.read(proof).as_signed(proof))
     head = format1.receipt_head(landing, landing.format).encode()
     expect("The receipt's front matter", case.entry.file(format1.RECEIPT)[: len(head)], head)
     return f"{derived.verdict}, since {derived.why}"

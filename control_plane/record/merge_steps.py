@@ -8,10 +8,10 @@ from control_plane.record.attestation import Landing, claimed_facts
 from control_plane.record.case import Case, expect
 from control_plane.record.chain import ChainEntry
 from control_plane.record.format1 import ATTESTATION
-from control_plane.record.format2 import LANDING_TRAILER, Merge, MergedChange, output_names
+from control_plane.record.format2 import LANDING_TRAILER, Merge, MergedChange
+from control_plane.record.landing_steps import derive_verdict, require_owed
 from control_plane.record.paths import is_record_file
 from control_plane.record.signing import signer_of
-from control_plane.record.verdict import judge
 from control_plane.text import quote_path, sha256
 
 
@@ -68,7 +68,7 @@ def runs(case: Case) -> str:
     merge, entry = case.merge, case.entry
     tree, passed = merge.changes[-1].tree, set()
     for number, run in enumerate(merge.runs, start=1):
-        derived = judge(run.exit_code, run.limit_passed, run.not_started, entry.file(output_names(number)[0]))
+        derived = derive_verdict(entry, run, run.report, number)
         expect(f"The verdict of run {number}", run.verdict, derived.verdict)
         if run.decides and run.verdict == "PASS":
             expect(f"The tree of run {number}", run.tree, tree)
@@ -76,6 +76,7 @@ def runs(case: Case) -> str:
             expect(
                 f"The launcher of run {number}", run.launcher.sha256, content is not None and sha256(content)
             )
+            require_owed(content, run.report)
             passed.add(run.launcher.path)
     owed = {change.launcher for change in merge.changes} | (
         {merge.branch_launcher} if merge.branch_launcher else set()

@@ -4,8 +4,9 @@ import shlex
 from collections.abc import Sequence
 
 from control_plane.record.format1 import Document, Review, receipt_head
-from control_plane.record.format2 import EarlierRun, LandingV2, LostEntry, Merge
+from control_plane.record.format2 import Counts, EarlierRun, LandingV2, LostEntry, Merge
 from control_plane.record.paths import GIVEN_REVIEW
+from control_plane.record.proof import summary_of
 from control_plane.text import code_span, encode, quote_path
 
 _SET_ASIDE = {
@@ -131,11 +132,19 @@ def _run_rows(landing: LandingV2) -> dict[str, str]:
         "Seconds": f"{run.seconds:.3f}",
         "Stdout": f"SHA-256 {run.stdout_sha256}",
         "Stderr": f"SHA-256 {run.stderr_sha256}",
+        **({"Tests": _tests(landing.report.tests)} if landing.report.tests else {}),
+        **(
+            {"Proof": f"{summary_of(landing.proof)}. SHA-256 {landing.proof.sha256}"} if landing.proof else {}
+        ),
         **{
             f"Earlier run {number}": _earlier(each)
             for number, each in enumerate(landing.earlier_runs, start=1)
         },
     }
+
+
+def _tests(counts: Counts) -> str:
+    return f"{counts}, by the launcher's own report"
 
 
 def _earlier(run: EarlierRun) -> str:

@@ -56,11 +56,12 @@ class KnownRecord:
         return ((number, recall(row)) for number, row in self._journal.verified_after(number))
 
     def landing_file(self, request_id: str, tag: str, name: str) -> bytes:
-        """A file of a landing's entry. The entry is found by the journal, whatever the evidence ref says."""
+        """Empty if there is no such file. The journal finds the entry, whatever the evidence ref says."""
         row = self._journal.landing_of(request_id, tag)
         if row is None or row.standing == "lost":
             raise GateError(f"The evidence of {tag} is lost.", "Its receipt is still in the public folder.")
-        return ChainEntry.at(self._repository.store, row.commit).file(name)
+        entry = ChainEntry.at(self._repository.store, row.commit)
+        return entry.store.file_at(entry.tree, name) or b""
 
     def gate_moves(self) -> list[VerifiedEntry]:
         return [self._entry_at(commit) for commit in self._journal.gate_moves()]

@@ -2,17 +2,18 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from control_plane.errors import GateError
-from control_plane.runs.runner import Result, SetAside
+from control_plane.record.format2 import Counts, output_names
+from control_plane.record.report import Listing, Report, report_facts
+from control_plane.runs.runner import Result, SetAside, judge_run
 from control_plane.sandboxes.interface import Job, Run
 from control_plane.state.runs import KnownRun, RunTable
 from control_plane.text import sha256
 
-_DETAILS = "details"
+_DETAILS, _TESTS = "details", "tests"
 _BULK = ("stdout", "stderr")
 TAIL_BYTES = 4000
 
@@ -24,12 +25,21 @@ class Attempt(NamedTuple):
     known: KnownRun
     cause: str | None  # Why it decides nothing. None for the one that does.
 
+    def files(self, number: int | None) -> dict[str, bytes]:
+        """What an entry of the record holds of it."""
+        stdout, stderr, tests = output_names(number)
+        report = self.run.report
+        return {stdout: self.run.stdout, stderr: self.run.stderr} | (
+            {tests: report.content} if report and report.counts else {}
+        )
+
     def as_signed(self, attempts: int) -> dict[str, Any]:
         run = self.run
         return {
             "command": self.known.command,
             "started_at": self.known.started_at,
-            "verdict": Result(run).judgement.verdict,
+            "verdict": judge_run(run, owes_report=self.known.owes_report).verdict,
+            "report": report_facts(run.report, self.known.owes_report),
             "attempts": attempts,
             "exit_code": run.exit_code,
             "not_started": run.not_started,
@@ -49,10 +59,13 @@ class RunArchive:
     def keep(self, key: str, job: Job, result: Result, started_at: datetime, payer: str | None) -> KnownRun:
         details, parts = [], dict[str, bytes]()
         for suffix, (run, cause) in [*enumerate(result.earlier, start=1), ("", (result.run, None))]:
-            facts = asdict(run)
+            facts = dict(vars(run))
             parts |= {f"{name}{suffix}": facts.pop(name) for name in _BULK}
+            if run.report:
+                counts, parts[f"{_TESTS}{suffix}"], unreadable = run.report
+                facts["report"] = [dict(counts) if counts else None, unreadable]
             details.append((suffix, facts, cause))
-        verdict, why = result.judgement
+        (verdict, why), report = result.judgement, result.run.report
         known = KnownRun(
             key=key,
             tree=job.tree,
@@ -61,15 +74,30 @@ class RunArchive:
             verdict=verdict,
             why=why,
             is_rough=result.is_rough,
+            seconds=result.run.seconds,
+            on_overlay=result.run.on_overlay,
+            gave_report=report is not None,
+            tests=dict(report.counts) if report and report.counts else None,
         )
         return self.table.add(known, parts | {_DETAILS: json.dumps(details).encode()}, payer)
 
     def result(self, known: KnownRun) -> Result:
-        *earlier, (last, _) = (
-            (Run(**facts | {name: self._part(known, f"{name}{suffix}") for name in _BULK}), cause)
-            for suffix, facts, cause in json.loads(self._part(known, _DETAILS))
-        )
+        details = json.loads(self._part(known, _DETAILS))
+        *earlier, (last, _) = ((self._run(known, suffix, facts), cause) for suffix, facts, cause in details)
         return Result(last, tuple(SetAside(*each) for each in earlier))
+
+    def _run(self, known: KnownRun, suffix: str, facts: dict[str, Any]) -> Run:
+        if facts["report"]:
+            counts, unreadable = facts["report"]
+            content = self._part(known, f"{_TESTS}{suffix}")
+            facts["report"] = Report(Counts(**counts) if counts else None, content, unreadable)
+        facts.update({name: self._part(known, f"{name}{suffix}") for name in _BULK})
+        return Run(**facts)
+
+    def listing(self, number: int) -> Listing | None:
+        """None without a readable report."""
+        content = self.table.part(number, _TESTS)
+        return Listing.read(content) if content else None
 
     def paths(self, known: KnownRun) -> set[str]:
         """Those whose bytes the sandbox reported."""
@@ -77,7 +105,8 @@ class RunArchive:
 
     def attempts(self, known: KnownRun) -> Iterator[Attempt]:
         """Every run of that command on that tree, oldest first. The last is the one that decides."""
-        for each in [*self.table.before(known), known]:
+        owed = {"owes_report": known.owes_report}
+        for each in [*(each.model_copy(update=owed) for each in self.table.before(known)), known]:
             result = self.result(each)
             yield from (Attempt(run, each, cause) for run, cause in result.earlier)
             yield Attempt(

@@ -10,3 +10,7 @@ def job_between(store: ObjectStore, base_tree: str, tree: str, command: Sequence
     return Job(
         base_tree, store.patch_between(base_tree, tree), store.changed_paths(base_tree, tree), tree, command
     )
+
+
+def job_on(tree: str, command: Sequence[str]) -> Job:
+    return Job(tree, b"", (), tree, command)

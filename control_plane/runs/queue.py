@@ -5,7 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 from control_plane.clock import now
@@ -18,11 +18,21 @@ from control_plane.text import canonical_json, sha256
 
 
 class Priority(IntEnum):
-    """Landings and merges have `parallel` sandboxes each, so neither waits for any other kind of run."""
+    """Landings and merges have `parallel` sandboxes each, so neither waits for any other kind of run.
+
+    A proof's runs take only what is idle, and are stopped and queued again when it is needed.
+    """
 
     LANDING = 0
     MERGE = 1
-    REHEARSAL = 2
+    BASE = 2  # A rehearsal that has had its turn, and lacks only a run on its base.
+    REHEARSAL = 3
+    COMPARISON = 4
+    UNDOING = 5
+
+    @property
+    def gives_way(self) -> bool:
+        return self > Priority.REHEARSAL
 
 
 @dataclass(frozen=True)
@@ -71,6 +81,9 @@ class RunQueue:
 
     def known(self, tree: str, command: Sequence[str], settings: str) -> KnownRun | None:
         return self.archive.table.latest(_key(tree, command, settings))
+
+    def all_known(self, tree: str, command: Sequence[str]) -> list[KnownRun]:
+        return self.archive.table.all_of(_key(tree, command, self.runner.settings()))
 
     def ask(self, ask: Ask) -> Ticket:
         ticket, key = Ticket(ask), _key(ask.tree, ask.command, self.runner.settings())
@@ -132,14 +145,24 @@ class RunQueue:
         while not self._closed and (work := self._next()):
             work.is_running, self._last_turn[work.first.agent] = True, next(self._turns)
             self._threads.submit(self._run, work)
+        running = sorted((work for work in self._work if work.is_running), key=lambda work: work.priority)
+        for work in running[self.parallel :]:
+            if work.priority.gives_way:
+                self._work[self._work.index(work)] = _Work(work.key, work.tickets, work.first)
+                self._threads.submit(work.stop.set)  # It may have to wait for an engine.
 
     def _next(self) -> _Work | None:
         running = [work for work in self._work if work.is_running]
         by_priority, by_agent = Counter(w.priority for w in running), Counter(w.first.agent for w in running)
+        giving_way = sum(work.priority.gives_way for work in running)
 
         def fits(work: _Work) -> bool:
-            busy = len(running) if work.priority is Priority.REHEARSAL else by_priority[work.priority]
-            return not work.is_running and busy < self.parallel
+            if work.is_running:
+                return False
+            if work.priority.gives_way:  # One core stays free for an approval, if there are two.
+                return len(running) < max(1, self.parallel - 1)
+            is_rehearsal = work.priority is Priority.REHEARSAL
+            return (len(running) - giving_way if is_rehearsal else by_priority[work.priority]) < self.parallel
 
         def turn(work: _Work) -> tuple[int, ...]:
             agent = work.first.agent
@@ -160,7 +183,7 @@ class RunQueue:
         try:
             for ticket in list(work.tickets):
                 ticket.ask.on_start()
-            job, started_at = work.first.make_job(), now()
+            job, started_at = replace(work.first.make_job(), is_unhurried=work.priority.gives_way), now()
             last, rough = self.archive.table.latest(work.key), work.first.may_be_rough
             plain = not rough and last is not None and last.is_rough
             result = self.runner.run(job, on_output, on_set_aside, work.stop, plain=plain, may_be_rough=rough)

@@ -12,7 +12,8 @@ from typing import Literal, NamedTuple
 from control_plane.config.load import Config
 from control_plane.errors import SandboxFault
 from control_plane.git.repository import Repository
-from control_plane.record.verdict import Judgement, judge
+from control_plane.record.report import report_facts
+from control_plane.record.verdict import Judgement, judge, lowered
 from control_plane.sandboxes.choice import open_sandboxes
 from control_plane.sandboxes.interface import CutShort, Job, OnOutput, Run, Sandboxes, Stop
 
@@ -20,6 +21,11 @@ _TOLD_TO_END = {128 + each for each in (signal.SIGHUP, signal.SIGINT, signal.SIG
 # A signal to a whole process tree may reach the server last. It gets this long to hear of its own.
 _NOTICE_AFTER_A_KILL_SECONDS = 2.0
 _NOTICE_AFTER_A_FAILURE_SECONDS = 0.2
+
+
+def judge_run(run: Run, *, owes_report: bool) -> Judgement:
+    judgement = judge(run.exit_code, run.limit_passed, run.not_started, run.stdout)
+    return lowered(judgement, report_facts(run.report, owes_report))
 
 
 class SetAside(NamedTuple):
@@ -36,7 +42,8 @@ class Result:
 
     @property
     def judgement(self) -> Judgement:
-        return judge(self.run.exit_code, self.run.limit_passed, self.run.not_started, self.run.stdout)
+        """If no report is owed."""
+        return judge_run(self.run, owes_report=False)
 
     @property
     def is_rough(self) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from control_plane.errors import SandboxFault
+from control_plane.record.report import Report
 
 Stream = Literal["stdout", "stderr"]
 Limit = Literal["time", "memory", "output"]
@@ -22,6 +23,7 @@ class Job:
     paths: Sequence[str]  # Every path that the diff names, old and new.
     tree: str
     command: Sequence[str]
+    is_unhurried: bool = False  # It leaves the spare sandboxes to others.
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Run:
     sandbox: Mapping[str, str]  # `kind`, and the image's digest or the runtime's version. Public.
     limits: Mapping[str, int | float | str]  # Only those that were enforced. Public.
     on_overlay: bool = False  # Whether the tree was a copy-on-write view of a snapshot.
+    report: Report | None = None  # None if the launcher wrote none.
 
 
 class CutShort(SandboxFault):

@@ -56,6 +56,9 @@ class Process(Protocol):
     def wait(self) -> Exit:
         """After the output's end or `kill`. Raises SandboxFault if it cannot tell how the process ended."""
 
+    def junit(self) -> list[bytes] | str:
+        """After `wait`: what the launcher left as its report, or why that cannot be read."""
+
     def alive(self) -> bool:
         """Whether an idle worker is still there and fit for a job."""
 

@@ -10,11 +10,14 @@ from typing import TypeVar
 from control_plane.config.sandbox import LauncherConfig
 from control_plane.config.section import MIB
 from control_plane.errors import SandboxFault
+from control_plane.record.report import REPORT_VARIABLE
 from control_plane.sandboxes.differences import Differences
 from control_plane.sandboxes.folders import Folders
 from control_plane.sandboxes.interface import CutShort, Job, Limit, OnOutput, Run, Stream
+from control_plane.sandboxes.junit import read_report
 from control_plane.sandboxes.runtime import HELD_UP_SECONDS, KILLED, Exit, Process, TransientFault, held_up
 from control_plane.text import decode, one_line
+from sandbox_worker.junit_file import JUNIT_FOLDER, JUNIT_NAME
 from sandbox_worker.messages import Failed, Launch, Report, Stage, Staged, encode, frame, read_message
 
 DOCTOR = "Run `uni-gate doctor`, which starts a sandbox and names the fix."
@@ -54,16 +57,19 @@ class Sandbox:
         self.can_forget = loose
 
     def launch(self, job: Job, config: LauncherConfig, folders: Folders, on_output: OnOutput | None) -> Run:
-        env = config.env | {"UNI_RED_MODE": "check"}
+        env = config.env | {"UNI_RED_MODE": "check", REPORT_VARIABLE: f"{JUNIT_FOLDER}/{JUNIT_NAME}"}
         given = folders.copies, folders.read_only, folders.in_tree
         order = Launch(list(job.paths), job.tree, list(job.command), env, *given, self.date)
         report = self._ask([encode(order) + frame(job.diff)], Report)
         started = time.monotonic()
         output: dict[Stream, bytearray] = {"stdout": bytearray(), "stderr": bytearray()}
         exit_code = passed = disturbance = None
+        junit: list[bytes] | str = []
         if report.not_started is None and report.tree == job.tree:
             try:
                 ended, passed = self._follow(config, output, on_output)
+                if not (passed or ended.disturbance):
+                    junit = self.process.junit()
             except SandboxFault:
                 self.process.kill()  # No guard is left, and its removal may have to wait.
                 raise
@@ -84,6 +90,7 @@ class Sandbox:
             | dict(self.process.limits)
             | ({"tree_mib": self.tree_mib} if self.tree_mib else {}),
             on_overlay=self.is_overlay,
+            report=read_report(junit),
         )
         if disturbance:
             raise CutShort(disturbance, run)

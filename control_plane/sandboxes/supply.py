@@ -64,7 +64,8 @@ class Supply:
         with self._call():
             self._folders.check_clear_of(job.base_tree, job.paths)
             self._folders.update_tree_date()
-            sandbox = self._start(job.base_tree, plain=True) if plain else self._take(job.base_tree)
+            is_own = plain or job.is_unhurried
+            sandbox = self._start(job.base_tree, plain=plain) if is_own else self._take(job.base_tree)
             try:
                 with (stop or Stop()).by(sandbox.abandon):
                     return sandbox.launch(job, self._config, self._folders, on_output)

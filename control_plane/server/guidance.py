@@ -10,12 +10,17 @@ from control_plane.diffs.policy import PROTECTED
 from control_plane.runs.command import DEFAULT_COMMANDS
 from control_plane.server.registry import Call
 
-_LAUNCHER_LIMITS = {"timeout_seconds", "memory_mib", "processes", "disk_mib", "output_mib"}
+_LAUNCHER_LIMITS = {"timeout_seconds", "memory_mib", "processes", "disk_mib", "output_mib", "report_mib"}
 _FOLLOW = (
     "Call approvals_status with the request_id and wait_seconds=50, again and again, "
     "and do what `how_to_fix` says. "
     "`landed` means only that a verdict is recorded. "
     "The change is on the branch once `merge.state` is `merged`."
+)
+_READ_THE_PROOF = (
+    "`rehearsal.proof` shows the operator what your tests prove. "
+    "Restore each test in `dropped` and `broken`, or explain it in the description. "
+    "Add a test for each hunk in `unnoticed`."
 )
 _REVIEWER_STEPS = [
     "Call approvals_pending for the requests that wait.",
@@ -82,5 +87,6 @@ def _steps(config: Config, branch: str | None, clone_url: str | None) -> list[st
         "Without git, call uni_submit_change with a diff and a title.",
         f"{config.branch.launcher} tests it {when}, with no network. To revise it, "
         "push to the same TOPIC again.",
+        *([_READ_THE_PROOF] if config.branch.rehearse and config.proof.enabled else []),
         _FOLLOW,
     ]

@@ -13,7 +13,7 @@ from control_plane.text import encode
 Part = Literal[
     "diff", "description", "spec", "launcher", "review", "stdout", "stderr", "tests", "proof", "receipt"
 ]
-_SHOW_SOURCE = ("diff", "spec", "launcher", "review", "stdout", "stderr")
+_SHOW_SOURCE = ("diff", "spec", "launcher", "review", "stdout", "stderr", "tests", "proof")
 _PAGE_CHARACTERS = 19_000  # As JSON spells them, which is how a client counts.
 
 

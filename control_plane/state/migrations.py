@@ -63,11 +63,13 @@ MIGRATIONS = [
     CREATE INDEX denied_trees ON requests (json_extract(facts, '$.change.tree')) WHERE state = 'denied';
     CREATE TABLE runs (
         number INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL, tree TEXT NOT NULL,
-        command TEXT NOT NULL, started_at TEXT NOT NULL, facts TEXT NOT NULL
+        command TEXT NOT NULL, started_at TEXT NOT NULL, gave_report INTEGER NOT NULL, facts TEXT NOT NULL
     );
     CREATE INDEX runs_by_key ON runs (key);
     CREATE INDEX runs_by_tree ON runs (tree);
     CREATE INDEX runs_by_age ON runs (started_at);
+    CREATE INDEX runs_with_reports ON runs (command) WHERE gave_report;
+    CREATE TABLE proofs (request_id TEXT PRIMARY KEY, gist TEXT NOT NULL, content BLOB NOT NULL);
     CREATE TABLE run_parts (
         run INTEGER NOT NULL, name TEXT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (run, name)
     )

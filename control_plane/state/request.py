@@ -108,6 +108,8 @@ class Rehearsal(Stored):
     run: int | None = None
     verdict: Verdict | None = None
     why: str | None = None
+    tests: dict[str, int] | None = None
+    failed_tests: list[str] = []  # The first few.
     fault: str | None = None  # Why there is no verdict.
 
     @property

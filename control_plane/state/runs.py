@@ -1,7 +1,7 @@
 """Finished runs, each a fact about a tree."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from pydantic import AwareDatetime
@@ -23,6 +23,11 @@ class KnownRun(Stored):
     verdict: Verdict
     why: str
     is_rough: bool = False  # It did not pass on an overlay, and no plain tree has confirmed that.
+    seconds: float
+    on_overlay: bool
+    gave_report: bool  # Readable or not.
+    tests: dict[str, int] | None  # The report's counts.
+    owes_report: bool = False  # Never stored: it depends on the base of whoever asks.
 
 
 class RunTable:
@@ -38,9 +43,10 @@ class RunTable:
                 run.tree,
                 canonical_json(run.command),
                 run.started_at.isoformat(),
+                run.gave_report,
                 run.model_dump_json(),
             )
-            number = transaction.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
+            number = transaction.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
             transaction.executemany(
                 "INSERT INTO run_parts VALUES (?, ?, ?)", [(number, *part) for part in packed.items()]
             )
@@ -62,6 +68,22 @@ class RunTable:
         """The earlier runs of that command on that tree, under any settings."""
         condition = "tree = ? AND command = ? AND number < ? ORDER BY number"
         return self._where(condition, run.tree, canonical_json(run.command), run.number)
+
+    def get(self, number: int) -> KnownRun | None:
+        return next(iter(self._where("number = ?", number)), None)
+
+    def all_of(self, key: str) -> list[KnownRun]:
+        return self._where("key = ? ORDER BY number", key)
+
+    def gave_report(self, tree: str, command: Sequence[str]) -> bool | None:
+        """Whether any run of that command on that tree did. None if there has been no run."""
+        query = "SELECT max(gave_report) FROM runs WHERE tree = ? AND command = ?"
+        found = self._database.rows(query, tree, canonical_json(command))[0][0]
+        return None if found is None else bool(found)
+
+    def ever_gave_report(self, command: Sequence[str]) -> bool:
+        query = "SELECT 1 FROM runs WHERE command = ? AND gave_report LIMIT 1"
+        return bool(self._database.rows(query, canonical_json(command)))
 
     def part(self, number: int, name: str) -> bytes | None:
         rows = self._database.rows("SELECT content FROM run_parts WHERE run = ? AND name = ?", number, name)

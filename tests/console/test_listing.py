@@ -6,9 +6,9 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from control_plane.console.changed_files import split_diff
 from control_plane.console.listing import Text, cut_piece
 from control_plane.console.painting import paint, reveal
+from control_plane.diffs.changed_files import split_diff
 from control_plane.text import decode, visible
 from tests.support.repos import Repo
 from tests.support.writing import EMOJI, PROSE, SCRIPTS

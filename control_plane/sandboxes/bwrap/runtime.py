@@ -6,6 +6,7 @@ import re
 import select
 import shutil
 import signal
+import socket
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
@@ -33,6 +34,7 @@ from control_plane.sandboxes.memory_kills import machine_ran_out
 from control_plane.sandboxes.runtime import HELD_UP_SECONDS, Exit, held_up
 from control_plane.sandboxes.seccomp import seccomp_filter
 from control_plane.sandboxes.worker import python_command, worker_source
+from sandbox_worker.junit_file import read_junit
 
 _WATCH_SECONDS = 0.02
 _INIT = 1  # The inner bubblewrap's own process counts against the limit.
@@ -125,12 +127,21 @@ class Bubblewrap:
         with ExitStack() as stack:
             files = {path: _descriptor(text.encode(), stack) for path, text in WRITTEN_FILES.items()}
             seccomp = _descriptor(self._filter, stack)
+            ours, theirs = socket.socketpair()
+            stack.enter_context(theirs)
             command = outer_arguments(system, layout, program) + inner_arguments(
                 system, layout, files, seccomp
             )
-            child = self._parent.submit(_spawn, command + worker, system.path, [*files.values(), seccomp])
+            command += [*worker, f"tmp_to={theirs.fileno()}"]
+            passed = [*files.values(), seccomp, theirs.fileno()]
+            try:
+                child = self._parent.submit(_spawn, command, system.path, passed).result()
+            except BaseException:
+                ours.close()
+                raise
             facts = {"kind": "bwrap", "version": version}
-            return _Bubble(child.result(), facts, limits, config.memory_mib * MIB if watched else None)
+            memory_bytes = config.memory_mib * MIB if watched else None
+            return _Bubble(child, facts, limits, memory_bytes, ours, config.report_mib * MIB)
 
 
 def _descriptor(content: bytes, stack: ExitStack) -> int:
@@ -180,6 +191,8 @@ class _Bubble:
         sandbox: Mapping[str, str],
         limits: Mapping[str, int | str],
         memory_bytes: int | None,
+        tmp: socket.socket,
+        report_bytes: int,
     ) -> None:
         assert child.stdin and child.stdout and child.stderr
         self.sandbox = sandbox
@@ -188,6 +201,7 @@ class _Bubble:
         self._stdin = child.stdin
         self._open: dict[int, Stream] = {child.stdout.fileno(): "stdout", child.stderr.fileno(): "stderr"}
         self._memory_bytes = memory_bytes
+        self._tmp, self._report_bytes = tmp, report_bytes
         self._watch_pause = _WATCH_SECONDS
         self._killed = self._out_of_memory = False
         self._earlier_kills = 0
@@ -246,6 +260,16 @@ class _Bubble:
                 code, disturbance=machine_ran_out() if oom_killer.kills() > self._earlier_kills else None
             )
 
+    def junit(self) -> list[bytes] | str:
+        # Peeking leaves the scratch disk held, so that freeing it is no part of the wait for a verdict.
+        _, folders, _, _ = socket.recv_fds(self._tmp, 1, 1, socket.MSG_PEEK)
+        if not folders:
+            raise SandboxFault("The launcher's report is out of reach.", "Give the server more descriptors.")
+        try:
+            return read_junit(folders[0], self._report_bytes)
+        finally:
+            os.close(folders[0])
+
     def alive(self) -> bool:
         return self._child.poll() is None
 
@@ -262,5 +286,5 @@ class _Bubble:
             self._stdin.close()
         for _ in self.output():  # The pipes close when the last process has died.
             pass
-        with self._child:
+        with self._child, self._tmp:
             pass

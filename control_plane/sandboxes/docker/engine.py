@@ -21,10 +21,12 @@ from control_plane.sandboxes.sandbox import DOCTOR
 from control_plane.sandboxes.worker import python_command, source_of
 from control_plane.text import one_line
 
+LAUNCHER_USER = 65534
 OWNER_LABEL = "uni-gate.owner"
 _SERVER_LABEL = "uni-gate.server"
 CHECK_THE_ENGINE = "Start the Docker engine, check DOCKER_HOST and your access to its socket, and try again."
 _REQUEST_SECONDS = 60
+_INIT_MODULES = ("memory_counters", "junit_file", "container_init")
 _FRAME = struct.Struct(">BxxxI")
 
 
@@ -91,10 +93,10 @@ class Container:
         self._turn = threading.Lock()
 
     def ask(self, *words: str) -> str:
-        """Call a function of `sandbox_worker.container_init` or `sandbox_worker.memory_counters`."""
+        """Call a function of one of `_INIT_MODULES`."""
         with self._turn, suppress(OSError):
             self.init.send("\0".join(words).encode() + b"\n")
-            answer = b""
+            answer = bytearray()
             for stream, piece in self.init.output():
                 answer += piece if stream == "stdout" else b""
                 if answer.endswith(b"\n"):
@@ -134,7 +136,7 @@ class Engine:
 
     def start(self, image: str, user: int, **host: Any) -> Container:
         name = f"uni-gate-{secrets.token_hex(8)}"
-        source = source_of("memory_counters") + source_of("container_init")
+        source = "".join(map(source_of, _INIT_MODULES))
         with reaching():
             api = self.api
             hardened = api.create_host_config(
@@ -150,7 +152,7 @@ class Engine:
                 api.create_container(
                     image,
                     name=name,
-                    entrypoint=[*python_command(source), str(user)],
+                    entrypoint=[*python_command(source), str(user), str(LAUNCHER_USER)],
                     user=f"0:{user}",  # Or the engine gives no exec a capability. It then becomes `user`.
                     working_dir="/",
                     hostname="sandbox",

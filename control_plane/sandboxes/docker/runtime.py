@@ -16,13 +16,21 @@ from docker.types import Mount
 from control_plane.config.load import Config
 from control_plane.config.section import MIB
 from control_plane.errors import SandboxFault
-from control_plane.sandboxes.docker.engine import CHECK_THE_ENGINE, Channel, Container, Engine, reaching
-from control_plane.sandboxes.docker.scratch import LAUNCHER_USER, Scratches
+from control_plane.sandboxes.docker.engine import (
+    CHECK_THE_ENGINE,
+    LAUNCHER_USER,
+    Channel,
+    Container,
+    Engine,
+    reaching,
+)
+from control_plane.sandboxes.docker.scratch import Scratches
 from control_plane.sandboxes.folders import Folders
 from control_plane.sandboxes.interface import Stream
 from control_plane.sandboxes.memory_kills import exit_by_counters
 from control_plane.sandboxes.runtime import KILLED, Exit, with_room
 from control_plane.sandboxes.worker import python_command, worker_source
+from sandbox_worker.junit_file import from_junit_line
 from sandbox_worker.messages import WORK
 
 _INIT_USER = 65533
@@ -118,7 +126,17 @@ class Docker:
         undo.callback(channel.close)
         facts = {"kind": "docker", "image": image, "version": info["ServerVersion"]}
         is_current = partial(self._is_current, image)
-        return _Exec(self._engine, container, name, channel, facts, limits, undo.pop_all(), is_current)
+        return _Exec(
+            self._engine,
+            container,
+            name,
+            channel,
+            facts,
+            limits,
+            undo.pop_all(),
+            is_current,
+            self._config.launcher.report_mib * MIB,
+        )
 
     def _is_current(self, image: str) -> bool:
         """An operator who has just rebuilt the image must not get a spare from the old one."""
@@ -151,10 +169,12 @@ class _Exec:
         limits: Limits,
         undo: ExitStack,
         image_is_current: Callable[[], bool],
+        report_bytes: int,
     ) -> None:
         self.sandbox = sandbox
         self.limits = limits
         self._image_is_current = image_is_current
+        self._report_bytes = report_bytes
         self._engine = engine
         self._container = container
         self._name = name
@@ -196,6 +216,11 @@ class _Exec:
             return Exit(KILLED, killed_for_memory and version == "1")
         cause = "The container was stopped from outside, or the engine went away, before the launcher's end."
         return Exit(KILLED, disturbance=SandboxFault(cause, CHECK_THE_ENGINE))
+
+    def junit(self) -> list[bytes] | str:
+        if self._killed:
+            return []
+        return from_junit_line(self._container.ask("junit_line", str(self._report_bytes)))
 
     def alive(self) -> bool:
         return self._channel.is_open() and self._image_is_current()

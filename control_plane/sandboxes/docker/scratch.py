@@ -13,10 +13,9 @@ from typing import Any, NamedTuple
 from docker.types import DriverConfig, Mount
 
 from control_plane.errors import SandboxFault
-from control_plane.sandboxes.docker.engine import Container, Engine, reaching
+from control_plane.sandboxes.docker.engine import LAUNCHER_USER, Container, Engine, reaching
 from sandbox_worker.messages import HOSTS, WORK
 
-LAUNCHER_USER = 65534
 _LAYERS = ".layers"  # Closed to the launcher, who sees the rest of the tmpfs as /tmp.
 
 

@@ -1,5 +1,6 @@
 """A pod's three streams over one WebSocket, where each message starts with its stream's number."""
 
+import re
 import select
 import socket
 import ssl
@@ -15,6 +16,7 @@ _STDIN = b"\0"
 _STREAMS: dict[bytes, Stream] = {b"\1": "stdout", b"\2": "stderr"}
 _MESSAGE_BYTES = 256 << 10
 _PING_SECONDS = 1
+_REPORT_LINE = re.compile(rb"(![ -~]*|(,[\w+/=]*)*)\n")
 _PINGS_IN_FLIGHT = 3
 
 
@@ -25,7 +27,9 @@ def split_trailer(data: bytes, trailer: bytes) -> tuple[bytes, bytes]:
 
 
 class Attachment:
-    def __init__(self, connection: WebSocket, trailer: bytes, silence_seconds: float) -> None:
+    def __init__(
+        self, connection: WebSocket, trailer: bytes, silence_seconds: float, report_bytes: int
+    ) -> None:
         assert connection.sock
         self._connection, self._socket = connection, connection.sock
         self._trailer, self._silence_seconds = trailer, silence_seconds
@@ -33,7 +37,9 @@ class Attachment:
         self._unanswered_pings = 0
         self._hung_up = False
         self.ended = False
-        self.whole = False  # Both streams ended with the trailer.
+        self.whole = False  # Both streams ended with the trailer, and only the report followed.
+        self.report_line = ""
+        self._longest_line = 2 * report_bytes
 
     @property
     def responsive(self) -> bool:
@@ -57,18 +63,33 @@ class Attachment:
             raise BrokenPipeError(str(error)) from error
 
     def output(self) -> Iterator[tuple[Stream, bytes]]:
-        held = dict.fromkeys(_STREAMS.values(), b"")
+        held, messages = dict.fromkeys(_STREAMS.values(), b""), self._messages()
         with suppress(OSError, WebSocketException):
-            for message in self._messages():
+            for message in messages:
                 if stream := _STREAMS.get(message[:1]):
                     data, held[stream] = split_trailer(held[stream] + message[1:], self._trailer)
                     if data:
                         yield stream, data
                     if all(rest == self._trailer for rest in held.values()):
-                        with suppress(OSError):
-                            self.send(b"\n")  # The pod may end now.
-        self.whole = all(rest == self._trailer for rest in held.values())
+                        self._take_report(messages)
+                        break
         self.ended = True
+
+    def _take_report(self, messages: Iterator[bytes]) -> None:
+        """A launcher that forged the trailers goes on talking here, and so gets no verdict."""
+        self.send(b"\n")
+        line = bytearray()
+        for message in messages:
+            if message[:1] in _STREAMS and message[1:]:
+                if self.whole or _STREAMS[message[:1]] != "stdout" or len(line) > self._longest_line:
+                    self.whole = False
+                    return
+                line += message[1:]
+                if line.endswith(b"\n"):
+                    if not _REPORT_LINE.fullmatch(line):
+                        return
+                    self.whole, self.report_line = True, line[:-1].decode()
+                    self.send(b"\n")  # The pod may end now.
 
     def hang_up(self) -> None:
         """Wakes a thread that reads or writes. The plain method leaves the TLS state to that thread."""

@@ -27,9 +27,9 @@ def _command(config: Config, trailer: bytes) -> list[str]:
     init = (files("control_plane.sandboxes.kubernetes") / "pod_init.py").read_text()
     seccomp = seccomp_filter(network_namespace=False, ptrace=config.launcher.allow_ptrace)
     arguments = (seccomp, trailer, config.launcher.disk_mib * MIB)
-    source = "\n".join(
-        [init, source_of("memory_counters"), f"enter(*{arguments!r}, memory_counters)", worker_source()]
-    )
+    report = f"lambda: junit_line({config.launcher.report_mib * MIB})"
+    readers = map(source_of, ("memory_counters", "junit_file"))
+    source = "\n".join([init, *readers, f"enter(*{arguments!r}, memory_counters, {report})", worker_source()])
     command = [*python_command(source), f"processes={config.launcher.processes}"]
     return [word.replace("$", "$$") for word in command]  # The kubelet expands $(NAME).
 

@@ -2,6 +2,7 @@
 
 It takes the network away, forks the worker, and ends as the launcher does. Just before, it writes a
 trailer to both streams. Without that, the pod was cut short or output was lost, and there is no verdict.
+Once that has arrived, it sends the launcher's report as one line.
 """
 
 from __future__ import annotations
@@ -19,7 +20,6 @@ from typing import NoReturn
 
 _SET_DUMPABLE, _SET_SECCOMP, _FILTER_MODE = 4, 22, 2
 _STEP_BYTES = 8
-_RECEIPT_SECONDS = 10
 
 
 def _prctl(*arguments: int) -> None:
@@ -45,7 +45,9 @@ def _exit_on_hangup() -> None:
     os._exit(128 + signal.SIGKILL)
 
 
-def _supervise(worker: int, trailer: bytes, last_words: Callable[[], str]) -> NoReturn:
+def _supervise(
+    worker: int, trailer: bytes, last_words: Callable[[], str], report: Callable[[], str]
+) -> NoReturn:
     threading.Thread(target=_exit_on_hangup, daemon=True).start()
     while (ended := os.wait())[0] != worker:
         pass
@@ -59,13 +61,18 @@ def _supervise(worker: int, trailer: bytes, last_words: Callable[[], str]) -> No
     for stream in (1, 2):
         os.set_blocking(stream, True)
         os.write(stream, trailer)
+    os.read(0, 1)
+    with open(1, "w", closefd=False) as stdout:
+        print(report(), file=stdout)
     # The runtime drops what is still on its way when a pod ends, so wait to hear that all has arrived.
-    select.select([0], [], [], _RECEIPT_SECONDS)
+    os.read(0, 1)
     code = os.waitstatus_to_exitcode(ended[1])
     os._exit(code if code >= 0 else 128 - code)
 
 
-def enter(seccomp: bytes, trailer: bytes, file_bytes: int, last_words: Callable[[], str]) -> None:
+def enter(
+    seccomp: bytes, trailer: bytes, file_bytes: int, last_words: Callable[[], str], report: Callable[[], str]
+) -> None:
     """Returns only in the child, which goes on to be the worker."""
     if os.getpid() != 1:
         raise SystemExit("The pod shares its processes with others.")
@@ -78,5 +85,5 @@ def enter(seccomp: bytes, trailer: bytes, file_bytes: int, last_words: Callable[
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _prctl(_SET_DUMPABLE, 0)
     if worker := os.fork():
-        _supervise(worker, trailer, last_words)
+        _supervise(worker, trailer, last_words, report)
     _prctl(_SET_DUMPABLE, 1)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from control_plane.config.load import Config
+from control_plane.config.section import MIB
 from control_plane.errors import SandboxFault
 from control_plane.sandboxes.interface import Stream
 from control_plane.sandboxes.kubernetes import job as jobs
@@ -15,6 +16,7 @@ from control_plane.sandboxes.kubernetes.attach import Attachment
 from control_plane.sandboxes.kubernetes.job import PROPOSE_AGAIN, Object
 from control_plane.sandboxes.memory_kills import exit_by_counters
 from control_plane.sandboxes.runtime import KILLED, Exit, TransientFault, with_room
+from sandbox_worker.junit_file import from_junit_line
 
 # The kernel counts processes per user across the node, so each pod has a user of its own.
 _USERS = range(1 << 20, 1 << 30)
@@ -44,7 +46,8 @@ class Pod:
     def __init__(self, config: Config, cluster: Namespace, job: str, pod: Object, trailer: bytes) -> None:
         self._cluster, self._job = cluster, job
         self._silence_seconds = config.kubernetes.silence_seconds
-        self._streams = Attachment(cluster.attach(pod["metadata"]["name"]), trailer, self._silence_seconds)
+        connection, report_bytes = cluster.attach(pod["metadata"]["name"]), config.launcher.report_mib * MIB
+        self._streams = Attachment(connection, trailer, self._silence_seconds, report_bytes)
         self._killed = False
         digest = jobs.container_status(pod)["imageID"].rpartition("@")[2]
         self.sandbox: Mapping[str, str] = {"kind": "kubernetes", "image": digest}
@@ -86,6 +89,9 @@ class Pod:
             "The pod was stopped from outside, or the connection to it was lost, before the launcher's end."
         )
         return Exit(KILLED, disturbance=SandboxFault(cause, PROPOSE_AGAIN))
+
+    def junit(self) -> list[bytes] | str:
+        return from_junit_line(self._streams.report_line)
 
     def alive(self) -> bool:
         return self._streams.is_open()

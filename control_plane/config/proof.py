@@ -1,0 +1,16 @@
+"""The section that governs proofs."""
+
+from pydantic import NonNegativeFloat, NonNegativeInt
+
+from control_plane.config.section import Section
+
+
+class ProofConfig(Section):
+    enabled: bool = True
+    """Whether each rehearsal is followed by a proof."""
+    test_files: list[str] = []
+    """More globs of test files, their data and their runner's settings. `*` also matches `/`."""
+    repeats: NonNegativeInt = 2
+    """How often a failure must come again before a test counts as turning green or as broken."""
+    budget_seconds: NonNegativeFloat = 120
+    """How long the runs that undo a change's hunks may take together."""

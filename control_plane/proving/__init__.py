@@ -1,0 +1,1 @@
+"""Working out what the tests prove about a change, by experiment."""
