@@ -13,7 +13,11 @@ T = TypeVar("T")
 _ALWAYS = ("state", "request_id", "title", "branch", "rehearsal", "merge")
 _OUTCOME = ("tag", "tree", "diff_sha", "note", *Outcome.model_fields)
 _WAIT = "Call approvals_status with this request_id and wait_seconds=50."
-_READ_OUTPUT = "Read all its output with uni_read_change, parts `stdout` and `stderr`."
+_READ_OUTPUT = "Read all its output with uni_read_change, parts `tests`, `stdout` and `stderr`."
+_MEND = (
+    "In `rehearsal.proof`, restore each test in `dropped` and `broken` or explain it in the description, "
+    "and add a test for each hunk in `unnoticed`."
+)
 
 
 def answer_about(summary: Summary, audit_id: str | None = None) -> Answer:
@@ -42,6 +46,9 @@ def next_step(summary: Summary) -> str | None:
             return f"Its tests ran, and gave {rehearsal.verdict}. {_READ_OUTPUT} Fix the change. {revise}"
         case "pending" if summary.reason:
             return f"It could not land now, for the `reason`. If that lasts: {rebase} {revise}"
+        case "pending" if rehearsal and rehearsal.proof and rehearsal.proof.has_findings:
+            seen = f"It waits for an operator, who will read: {rehearsal.proof.summary}."
+            return f"{seen} {_MEND} {revise} To leave it as it is: {_WAIT}"
         case "pending":
             return f"It waits for an operator's decision. {_WAIT}"
         case "landing":

@@ -2,7 +2,9 @@
 
 import json
 import re
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 from tests.support.gate import BASE_FILES, LAUNCHER, LiveGate, eventually, new_file
@@ -59,6 +61,10 @@ class FlowGate(LiveGate):
             page = self.call("uni_read_change", arguments, token)["data"]
             text, offset = text + page["text"], page["next_offset"]
         return text
+
+    def count_runs(self, tree):
+        with closing(sqlite3.connect(self.state / "state.sqlite3")) as database:
+            return database.execute("SELECT count(*) FROM runs WHERE tree = ?", (tree,)).fetchone()[0]
 
     def subjects(self, since):
         return self.repo.git("log", "--reverse", "--format=%s", f"{since}..main").splitlines()
