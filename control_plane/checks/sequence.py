@@ -6,6 +6,7 @@ from control_plane.checks.bundle import check_bundle
 from control_plane.checks.bundle_form import make_bundle
 from control_plane.checks.documents import check_registration, check_review
 from control_plane.checks.proposal import Proposal
+from control_plane.checks.renames import renames_in, with_renames_joined
 from control_plane.checks.titles import Message, check_message, default_title, message_of_mail
 from control_plane.config.load import Config
 from control_plane.diffs.policy import check_paths
@@ -36,7 +37,7 @@ def check_proposal(
             "The pushed tree holds something that no checkout can, such as an empty folder or an odd mode.",
             "Make the commit with `git add` and `git commit`.",
         )
-    flags = check_paths(
+    found = check_paths(
         store,
         base_tree,
         diff,
@@ -47,6 +48,8 @@ def check_proposal(
         branch_launcher=config.branch.launcher,
         config=config.policy,
     )
+    renames = renames_in(store, base_tree, trial)
+    flags = with_renames_joined(found, trial, renames)
     contents = Contents(
         files=[_touched(item) for item in trial.changes],
         flags=[Flag(**flag._replace(path=quote_path(flag.path))._asdict()) for flag in flags],
@@ -64,7 +67,7 @@ def check_proposal(
         repairs=list(diff.repairs),
         review=review,
         bundle=bundle,
-        file_count=len(trial.changes),
+        file_count=len(trial.changes) - len(renames),
         flag_count=len(flags),
         **registered._asdict(),
     )

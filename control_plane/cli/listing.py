@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from control_plane.cli.options import HERE, Json, Repo
-from control_plane.cli.terminal import print_json, print_table, say
+from control_plane.cli.terminal import note, print_json, print_table, say
 
 if TYPE_CHECKING:
     from control_plane.gate.views import Summary
@@ -15,7 +15,7 @@ def pending(repo: Repo = HERE, as_json: Json = False) -> None:
     """List the requests that wait for a decision."""
     from control_plane.cli.operator_client import connect_operator
 
-    _print_list(connect_operator(repo).requests(state="pending"), as_json, "Nothing waits for a decision.")
+    _print_list(*connect_operator(repo).requests(state="pending"), as_json, "Nothing waits for a decision.")
 
 
 def log(
@@ -24,21 +24,31 @@ def log(
         Literal["PASS", "PARTIAL", "FAIL"] | None,
         typer.Option(case_sensitive=False, help="Only this verdict."),
     ] = None,
-    search: Annotated[str, typer.Option(help="Only with this in the id, tag, proposer, spec or title.")] = "",
+    merge: Annotated[
+        Literal["unmerged", "conflict", "queued", "failed", "merged"] | None,
+        typer.Option(case_sensitive=False, help="Only this merge state."),
+    ] = None,
+    proposer: Annotated[str, typer.Option(metavar="NAME", help="Only from the token of this name.")] = "",
+    file: Annotated[str, typer.Option(metavar="PATH", help="Only touching this file or folder.")] = "",
+    since: Annotated[str, typer.Option(metavar="YYYY-MM-DD", help="Only from this day on, in UTC.")] = "",
+    until: Annotated[str, typer.Option(metavar="YYYY-MM-DD", help="Only up to this day, in UTC.")] = "",
+    search: Annotated[
+        str, typer.Option(help="Only with this in the id, tag, proposer, spec, title or a touched path.")
+    ] = "",
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
     """List past requests, and which of them are on the branch."""
     from control_plane.cli.operator_client import connect_operator
 
-    _print_list(
-        connect_operator(repo).requests(limit=limit, verdict=verdict, search=search), as_json, "No requests."
-    )
+    filters = {"verdict": verdict, "merge": merge, "proposer": proposer, "file": file, "search": search}
+    requests, total = connect_operator(repo).requests(limit=limit, since=since, until=until, **filters)
+    _print_list(requests, total, as_json, "No requests.")
 
 
-def _print_list(requests: list["Summary"], as_json: bool, if_empty: str) -> None:
+def _print_list(requests: list["Summary"], total: int, as_json: bool, if_empty: str) -> None:
     if as_json:
-        return print_json({"proposals": [each.model_dump() for each in requests]})
+        return print_json({"proposals": [each.model_dump() for each in requests], "total": total})
     if not requests:
         return say(if_empty)
     rows = (
@@ -59,7 +69,11 @@ def _print_list(requests: list["Summary"], as_json: bool, if_empty: str) -> None
     print_table(
         ("ID", "ASKED (UTC)", "STATE", "TESTS", "MERGE", "FROM", "FILES", "FLAGS", "TITLE", "TAG"), rows
     )
+    if total > len(requests):
+        note(f"The newest {len(requests):,} of {total:,}. --limit gives more.")
     for each in requests:
+        if each.proposer_revoked:
+            say(f"{each.request_id[:8]} is from a token that has been revoked since.", "yellow")
         if each.state == "pending" and each.reason:
             say(f"{each.request_id[:8]} could not land now: {each.reason}", "yellow")
     return None

@@ -11,11 +11,10 @@ from control_plane.gate.views import Detail, Summary, Texts
 class OperatorClient:
     client: Client
 
-    def requests(self, **filters: object) -> list[Summary]:
-        return [
-            Summary.model_validate(each)
-            for each in self.client.api(None, "", body=None, **filters)["proposals"]
-        ]
+    def requests(self, **filters: object) -> tuple[list[Summary], int]:
+        """With the number of all that match."""
+        answer = self.client.api(None, "", body=None, **filters)
+        return [Summary.model_validate(each) for each in answer["proposals"]], answer["total"]
 
     def detail(self, request_id: str, wait_seconds: float = 0) -> Detail:
         return Detail.model_validate(self.client.api(request_id, wait_seconds=wait_seconds))

@@ -2,11 +2,14 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from markupsafe import Markup
 
-_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
-_KINDS = {"+": "added", "-": "removed", " ": "same", "@": "hunk", "\\": "remark"}
+_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))?")
+_KINDS = {"+": "added", "-": "removed", " ": "same", "@": "hunk", "\\": "remark", "#": "file"}
+_FULL_CONTEXT = re.compile(r"(\n [^\n]*){3}\n\Z")  # With fewer, the hunk ends where its file does.
+_LOOK_BACK, _CONTEXT_ROWS, _LONGEST_CONTEXT = 4000, 40, 2000
 CHARACTERS_PER_ROW = 100
 """What a row may take on average, so that long lines fold as many lines do."""
 
@@ -16,7 +19,7 @@ class Text:
     name: str  # In its URL.
     path: str
     body: str
-    is_diff: bool = False  # Then the body is one file's hunks.
+    is_diff: bool = False  # Then the body is hunks. A line that starts with `#` names their file.
 
     def lines_from(self, start: int = 0) -> int:
         is_unterminated = start < len(self.body) and not self.body.endswith("\n")
@@ -27,6 +30,32 @@ class Text:
         return max(self.lines_from(), -(-len(self.body) // CHARACTERS_PER_ROW))
 
 
+class Gap(NamedTuple):
+    """Unchanged lines that a diff leaves out, by their numbers in the old file."""
+
+    first: int
+    end: int | None  # The line after them. None if they reach to the end of the file.
+    new: int  # The number of the first in the new file.
+
+
+class Span(NamedTuple):
+    """A hunk's lines on each side."""
+
+    old: range
+    new: range
+
+    @classmethod
+    def at(cls, body: str, start: int) -> "Span | None":
+        header = _HUNK.match(body, start)
+        return header and cls(_numbers(*header.group(1, 2)), _numbers(*header.group(3, 4)))
+
+
+def _numbers(first: str, length: str | None) -> range:
+    count = int(length or 1)
+    start = int(first) + (count == 0)  # An empty side names the line before it.
+    return range(start, start + count)
+
+
 @dataclass
 class Row:
     kind: str
@@ -35,6 +64,8 @@ class Row:
     text: str
     ends_in_crlf: bool
     html: Markup = field(default_factory=Markup)
+    span: Span | None = None  # Of a hunk's header.
+    gap: Gap | None = None  # Above a hunk's header.
 
 
 @dataclass(frozen=True)
@@ -42,6 +73,7 @@ class Piece:
     text: Text
     rows: list[Row]
     end: int
+    gap: Gap | None = None  # What more there is to show: below a diff, or beyond some context.
 
     @property
     def lines_left(self) -> int:
@@ -74,18 +106,65 @@ def cut_piece(text: Text, start: int, most_rows: int) -> Piece:
                 crlf,
             )
         )
-        hunk = _HUNK.match(body, line_start) if kind == "hunk" else None
-        old, new = (int(hunk[1]), int(hunk[2])) if hunk else (old + in_old, new + in_new)
+        old, new = old + in_old, new + in_new
+        if kind == "hunk" and is_first and (span := Span.at(body, line_start)):
+            old, new, above = span.old.start, span.new.start, _gap_after(body, line_start)
+            rows[-1].span, rows[-1].gap = span, above._replace(end=old) if above.first < old else None
         start = line_start = end
-    return Piece(text, rows, start)
+    may_go_on = text.is_diff and rows and start == len(body) and _FULL_CONTEXT.search(body[-_LOOK_BACK:])
+    return Piece(text, rows, start, _gap_after(body, start) if may_go_on else None)
+
+
+def _gap_after(body: str, position: int) -> Gap:
+    """From the end of the last hunk that begins before `position`."""
+    span = Span.at(body, body.rfind("\n@@ ", 0, position) + 1) if position else None
+    return Gap(span.old.stop, None, span.new.stop) if span else Gap(1, None, 1)
+
+
+def context_piece(old_file: Text, first: int, end: int | None, new: int) -> Piece:
+    """The lines of a gap that are nearest to the hunk below it, or else to the hunk above."""
+    lines = old_file.body.removesuffix("\n").split("\n")
+    if end is None:
+        start, stop = first, min(first + _CONTEXT_ROWS, len(lines) + 1)
+        rest = Gap(stop, None, new + stop - first) if stop <= len(lines) else None
+    else:
+        start, stop = max(first, end - _CONTEXT_ROWS), end
+        rest = Gap(first, start, new) if first < start else None
+    rows = [
+        Row("same", old, new + old - first, _shortened(line.removesuffix("\r")), line.endswith("\r"))
+        for old, line in enumerate(lines[start - 1 : stop - 1], start)
+    ]
+    return Piece(Text(old_file.name, old_file.path, "", is_diff=True), rows, 0, rest)
+
+
+def _shortened(line: str) -> str:
+    return (
+        line
+        if len(line) <= _LONGEST_CONTEXT
+        else f"{line[:_LONGEST_CONTEXT]} … (an unchanged line, cut here)"
+    )
+
+
+def start_of_line(text: Text, number: int, rows_above: int, most_rows: int) -> int:
+    """Where a piece starts that shows this line, with a few above it."""
+    start = len(text.body) - len(text.body.split("\n", number - 1)[-1])
+    return max(start_of_last_rows(text, start, rows_above), start - most_rows * CHARACTERS_PER_ROW // 2)
+
+
+def start_of_last_rows(text: Text, end: int, most_rows: int) -> int:
+    """Where a piece starts that reaches to `end`."""
+    earliest = max(0, end - most_rows * CHARACTERS_PER_ROW)
+    lines = text.body[earliest:end].removesuffix("\n").split("\n")
+    skipped = max(len(lines) - most_rows, int(earliest > 0 and len(lines) > 1))
+    return earliest + sum(len(line) + 1 for line in lines[:skipped])
 
 
 def _numbers_at(text: Text, line_start: int) -> tuple[int, int]:
     body = text.body
     header = body.rfind("\n@@ ", 0, line_start) + 1
-    hunk = _HUNK.match(body, header) if text.is_diff else None
-    if hunk is None:
+    span = Span.at(body, header) if text.is_diff else None
+    if span is None:
         number = body.count("\n", 0, line_start) + 1
         return number, number
     same, removed, added = (body.count(f"\n{sign}", header, line_start) for sign in " -+")
-    return int(hunk[1]) + same + removed, int(hunk[2]) + same + added
+    return span.old.start + same + removed, span.new.start + same + added

@@ -9,11 +9,8 @@ from typing import NamedTuple
 from control_plane.console.listing import Piece, Text, cut_piece
 from control_plane.diffs.changed_files import ChangedFile, split_diff
 from control_plane.gate.views import Texts
-from control_plane.git.repository import Repository
-from control_plane.record.chain import find_entry
-from control_plane.record.format1 import RECEIPT, STDERR, STDOUT
-from control_plane.state.request import Payload, Request
-from control_plane.text import decode, quote_path
+from control_plane.state.request import Flag, Payload, Request
+from control_plane.text import quote_path
 
 FILES_AT_ONCE = 50
 ROWS_AT_ONCE = 1500
@@ -61,12 +58,15 @@ class Reading:
         lines = sum(file.hunks.count("\n") for file in self.files[start:end])
         return FoldedFiles(start, end, lines) if start < end else None
 
-    def flag_groups(self) -> dict[str, dict[str, list[str]]]:
-        """The paths for each kind and message, the most serious first."""
-        groups: dict[str, dict[str, list[str]]] = {}
+    def flag_groups(self) -> dict[str, dict[str, list[Flag]]]:
+        """By kind and message, the most serious first."""
+        groups: dict[str, dict[str, list[Flag]]] = {}
         for flag in self.payload.contents.flags:
-            groups.setdefault(flag.kind, {}).setdefault(flag.message, []).append(flag.path)
+            groups.setdefault(flag.kind, {}).setdefault(flag.message, []).append(flag)
         return groups
+
+    def link_to(self, path: str, line: int | None = None) -> str:
+        return f"#file-{self.numbers.get(path, 0)}" + (f"-line-{line}" if line else "")
 
     def totals(self) -> Counter[str]:
         totals = Counter(file.change for file in self.files)
@@ -93,8 +93,9 @@ def read_request(request: Request, payload: Payload, texts: Texts) -> Reading:
         Text("launcher", quote_path(change.launcher.path), texts.launcher),
         Text("bundle", "bundle.json", bundle),
     ]
+    others = []
     if texts.since_last_revision:
-        documents.insert(0, Text("revision", "since-the-last-revision.diff", texts.since_last_revision))
+        others.append(_revision(texts.since_last_revision))
     if texts.as_sent:
         documents = [
             Text("diff", "as it was sent, since its base is gone", texts.diff),
@@ -105,20 +106,21 @@ def read_request(request: Request, payload: Payload, texts: Texts) -> Reading:
         payload=payload,
         files=files,
         documents=documents,
-        texts={text.name: text for text in (*diffs, *documents)},
+        texts={text.name: text for text in (*diffs, *documents, *others)},
         flags_by_path=flags,
         numbers={path: n for n, file in enumerate(files) for path in (file.renamed_from, file.path) if path},
         digests={file.path: file.sha256 for file in payload.contents.files},
     )
 
 
-def read_evidence(repository: Repository, request: Request) -> dict[str, Text]:
-    """From the evidence ref, since anyone may edit the working tree's copies."""
-    if request.outcome is None:
-        return {}
-    entry = find_entry(repository, request.change.tag)
-    files = {"stdout": STDOUT, "stderr": STDERR, "receipt": RECEIPT}
-    return {name: Text(name, file, decode(entry.file(file))) for name, file in files.items()}
+def _revision(diff: str) -> Text:
+    def heading(file: ChangedFile) -> str:
+        notes = [file.change, file.renamed_from and f"from {file.renamed_from}", file.mode_note]
+        return f"#{file.path} ({', '.join(filter(None, [*notes, 'binary' if file.is_binary else None]))})\n"
+
+    return Text(
+        "revision", "", "".join(heading(file) + file.hunks for file in split_diff(diff)), is_diff=True
+    )
 
 
 def openings(texts: Iterable[Text]) -> Iterator[Piece]:

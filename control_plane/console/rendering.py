@@ -39,7 +39,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.filters.update(reveal=reveal, counted=counted, quote_path=quote_path, grouped="{:,}".format)
-_templates.globals.update(MAX_NOTE=MAX_NOTE, NAMES_AT_FIRST=300)
+_templates.globals.update(MAX_NOTE=MAX_NOTE, NAMES_AT_FIRST=300, LONGEST_LIST=200)
 
 
 def render(template: str, status: int = 200, /, **values: object) -> HTMLResponse:

@@ -15,6 +15,7 @@ from control_plane.text import encode
 from control_plane.web.access import Unauthenticated
 
 SESSION_SECONDS = 7 * 24 * 3600
+NEVER_SIGNED_IN = "You are not signed in."
 _MOST_PER_TOKEN = 20
 
 
@@ -55,15 +56,22 @@ class Sessions:
     def reader(self, cookie: str) -> Caller:
         return self._live(cookie)[1]
 
-    def decider(self, cookie: str, key: str) -> Caller:
+    def decider(self, cookie: str, key: str, shown_name: str) -> Caller:
         session, holder = self._live(cookie)
+        if shown_name != holder.name:  # All of a browser's tabs share one session.
+            raise Unauthenticated(f"This browser is now signed in as {holder.name}.", "Load the page again.")
         if not secrets.compare_digest(encode(key), encode(session.key)):
             raise Unauthenticated("This browser does not hold the session's key.", "Sign out, then in again.")
         return holder
 
     def _live(self, cookie: str) -> tuple[Session, Caller]:
-        session = self._by_cookie.get(cookie)
-        holder = session and self._tokens.holder_by_digest(session.token_digest)
-        if not session or not holder or time.time() >= session.ends_at:
-            raise Unauthenticated("You are not signed in.", "Sign in with an operator's token.")
+        session, again = self._by_cookie.get(cookie), "Sign in again."
+        if not cookie:
+            raise Unauthenticated(NEVER_SIGNED_IN, "Sign in with an operator's token.")
+        if session is None:
+            raise Unauthenticated("Your session has ended, as all do when the gate restarts.", again)
+        if time.time() >= session.ends_at:
+            raise Unauthenticated("Your session has expired.", again)
+        if not (holder := self._tokens.holder_by_digest(session.token_digest)):
+            raise Unauthenticated("Your token has been revoked.", "Sign in with another.")
         return session, holder

@@ -8,6 +8,7 @@ from control_plane.git.objects import EXECUTABLE, FILE, LINK
 from control_plane.text import quote_path
 
 _FIELD = re.compile(r"^(\w+ (?:file )?mode|rename \w+|index|Binary) (.*)", re.MULTILINE)
+_IMAGES = {"jpg": "image/jpeg"} | {name: f"image/{name}" for name in ("png", "jpeg", "gif", "webp", "avif")}
 _MODES = {FILE: "plain file", EXECUTABLE: "executable", LINK: "symbolic link"}
 
 
@@ -21,6 +22,11 @@ class ChangedFile:
     hunks: str
     added: int
     removed: int
+
+    @property
+    def image_type(self) -> str | None:
+        """Only of the kinds that cannot hold a script."""
+        return _IMAGES.get(unquote(self.path).rpartition(".")[2].lower()) if self.is_binary else None
 
 
 def split_diff(diff: str) -> list[ChangedFile]:

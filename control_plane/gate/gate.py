@@ -19,11 +19,13 @@ from control_plane.config.load import Config
 from control_plane.errors import GateError, Refusal
 from control_plane.gate.desk import Desk
 from control_plane.gate.events import Event, Filed, Handled, Landed, MergeMoved
+from control_plane.gate.history import History
 from control_plane.gate.intake import Intake
 from control_plane.gate.lander import Lander
 from control_plane.gate.merge_queue import MergeQueue
 from control_plane.gate.merge_views import MergeViews
 from control_plane.gate.metrics import Metrics
+from control_plane.gate.outputs import Outputs
 from control_plane.gate.proofs import Proofs
 from control_plane.gate.prover import Prover
 from control_plane.gate.published import PublishedRecord
@@ -70,7 +72,7 @@ class Gate:
         database: Database,
         key: SigningKey,
         runner: Runner,
-        public_root: Path,
+        state: StateFolder,
     ) -> None:
         self.repository, self.config, self._runner = repository, config, runner
         self.requests, self.tokens, self.watchers = Requests(database), Tokens(database), Watchers()
@@ -116,6 +118,11 @@ class Gate:
             config,
         )
         merge_views = MergeViews(repository, config, requests, self.merges)
+        self.history = History(database, requests, readiness, merge_views)
+        self.outputs, self.public_key_file = (
+            Outputs(self.recorder.known, runs.archive.table),
+            state.public_key,
+        )
         self.viewer = Viewer(
             repository,
             self.recorder.known,
@@ -124,9 +131,16 @@ class Gate:
             requests,
             self.rehearser,
             proofs,
+            self.outputs,
+            self.tokens,
             merge_views,
         )
-        self.publisher = Publisher(repository, public_root, config, PublishedRecord(self.recorder, config))
+        self.publisher = Publisher(
+            repository,
+            state.public_root(config.server.public_root),
+            config,
+            PublishedRecord(self.recorder, config),
+        )
         # A check holds the files that its diff names in memory, so few run at once, on threads of their own.
         self._checkers = ThreadPoolExecutor(_CHECKS_AT_ONCE, "check")
         self._prepared: str | None = None
@@ -266,7 +280,7 @@ def open_gate(folder: Path, state: StateFolder, config: Config, url: str) -> Ite
         runner = stack.enter_context(
             open_runner(config, repository, state.path, owner=owner, cache=state.cache)
         )
-        gate = Gate(repository, config, database, key, runner, state.public_root(config.server.public_root))
+        gate = Gate(repository, config, database, key, runner, state)
         if config.webhook.url:
             webhook = Webhook(str(config.webhook.url), str(config.server.url or url))
             gate.register.listeners.append(stack.enter_context(closing(webhook)).hear)

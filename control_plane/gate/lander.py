@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
@@ -15,6 +15,7 @@ from control_plane.clock import now
 from control_plane.config.load import Config
 from control_plane.errors import GateError, SandboxFault
 from control_plane.gate.events import Decided, Event
+from control_plane.gate.live_output import LiveOutput
 from control_plane.gate.metrics import Metrics
 from control_plane.gate.proofs import Proofs
 from control_plane.gate.readiness import Readiness
@@ -29,12 +30,11 @@ from control_plane.recording.recorder import Recorder
 from control_plane.runs.archive import Attempt
 from control_plane.runs.owed_reports import JudgedTicket
 from control_plane.runs.queue import Priority, RunQueue
-from control_plane.sandboxes.interface import Run, Stream
+from control_plane.sandboxes.interface import Run
 from control_plane.state.request import ApprovedChange, Request
 from control_plane.state.requests import Conflict, Requests
 from control_plane.text import sha256
 
-_LIVE_BYTES = 64 << 10
 _SPARE_THREADS = 14  # So that a landing whose run is known need not wait behind those that await theirs.
 _AT_NEXT_START = "waiting for the server to start again"
 log = logging.getLogger(__name__)
@@ -44,12 +44,9 @@ T = TypeVar("T")
 @dataclass
 class Progress:
     stage: str = "waiting for a free sandbox"
-    output: bytes = b""  # The end of what the launcher has printed so far.
+    output: LiveOutput = field(default_factory=LiveOutput)
     trouble: str | None = None  # Why the landing is held up.
     run: Run | None = None  # Once the launcher has ended.
-
-    def add_output(self, _stream: Stream, data: bytes) -> None:
-        self.output = (self.output + data)[-_LIVE_BYTES:]
 
 
 class _TagTaken(GateError):
@@ -141,13 +138,14 @@ class Lander:
     def _run(self, request: Request, progress: Progress) -> list[Attempt]:
         def launch(details: Details | None = None) -> None:
             self._retrying(request.id, progress, partial(self.register.launch, request, details), _may_pass)
-            progress.stage, progress.output = "running the launcher", b""
+            progress.stage = "running the launcher"
+            progress.output.clear()
 
         ask = replace(
             ask_for(request, self.requests, Priority.LANDING),
             will_do=lambda _: self.config.branch.shares_runs,
             on_start=launch,
-            on_output=progress.add_output,
+            on_output=progress.output.add,
             on_set_aside=lambda earlier: launch({**_discarded(earlier.run), "cause": earlier.cause}),
         )
         with self.metrics.stage("sandbox"), self.metrics.sandbox_faults.count_exceptions():

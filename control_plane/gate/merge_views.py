@@ -1,5 +1,6 @@
 """Where a request stands with its branch."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -32,6 +33,11 @@ class MergeViews:
             return self._of(request, branch).model_copy(update={"was_queued": request.merge is not None})
         except GateError as error:  # Such as a base that is gone.
             return MergeView(state="unmerged", reason=f"It is not known whether it would merge. {error}")
+
+    def tags_on_own_branch(self) -> Collection[str]:
+        branch = self.config.branch.name or self.repository.current_branch()
+        tip = self.repository.tip(branch)
+        return self.queue.on_branch.commits(branch, tip) if tip else ()
 
     def _of(self, request: Request, branch: Branch) -> MergeView:
         stored, tip = request.merge, self.repository.tip(branch)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from control_plane.config.load import Config
 from control_plane.errors import Forbidden, describe
 from control_plane.gate.events import Event, Filed
+from control_plane.gate.live_output import LiveOutput
 from control_plane.gate.register import Register
 from control_plane.gate.views import first_few
 from control_plane.git.store import ObjectStore
@@ -33,6 +34,7 @@ class Rehearser:
 
     def __post_init__(self) -> None:
         self._tickets: dict[str, JudgedTicket] = {}
+        self._live: dict[str, LiveOutput] = {}
         self._stopping = threading.Event()
         # One thread starts, stops and notes every rehearsal, which keeps them in the order of their events.
         self._thread = ThreadPoolExecutor(1, "rehearsal")
@@ -64,6 +66,10 @@ class Rehearser:
         ticket = self._tickets.get(request_id)
         return ticket is not None and (ticket.outcome.done() or ticket.is_running())
 
+    def live_output(self, request_id: str) -> dict[str, bytes]:
+        live = self._live.get(request_id)
+        return live.streams if live else {}
+
     def stop(self) -> None:
         self._stopping.set()
         self._thread.shutdown(cancel_futures=True)
@@ -72,11 +78,14 @@ class Rehearser:
         request = self.requests.get(request_id)
         if request.state not in OPEN_STATES and (ticket := self._tickets.pop(request_id, None)):
             ticket.cancel()
+            self._live.pop(request_id, None)
         rehearsal = request.rehearsal or Rehearsal()
         if request.state != "pending" or rehearsal.is_done or request_id in self._tickets:
             return
         ask = ask_for(request, self.requests, Priority.REHEARSAL)
         ask = replace(ask, agent=request.proposer, will_do=lambda _: rehearsal.asked_by is None)
+        live = self._live[request_id] = LiveOutput()
+        ask = replace(ask, on_output=live.add, on_set_aside=lambda _: live.clear())
         duty = duty_of(request.change, self.store, self.config.branch)
         ticket = self._tickets[request_id] = JudgedTicket(self.runs, ask, duty)
 
@@ -103,6 +112,7 @@ class Rehearser:
             self.register.rehearse(self.requests.get(request_id), rehearsal.model_copy(update=found))
         finally:
             self._tickets.pop(request_id, None)
+            self._live.pop(request_id, None)
 
 
 def _log_failure(done: Future[None]) -> None:

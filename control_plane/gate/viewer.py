@@ -8,6 +8,7 @@ from control_plane.checks.titles import Message
 from control_plane.errors import GateError
 from control_plane.gate.lander import Progress
 from control_plane.gate.merge_views import MergeViews
+from control_plane.gate.outputs import Outputs, latest_run
 from control_plane.gate.proofs import Proofs, flags_of
 from control_plane.gate.readiness import Readiness
 from control_plane.gate.rehearser import Rehearser
@@ -17,14 +18,16 @@ from control_plane.git.door import GitFault
 from control_plane.git.repository import Repository
 from control_plane.landing.review import review_of
 from control_plane.landing.tree import bench_for
-from control_plane.record.format1 import RECEIPT
-from control_plane.record.format2 import TESTS, Counts
+from control_plane.record.format2 import Counts
 from control_plane.record.ledger import last_verdict
 from control_plane.record.receipt import review_cautions
 from control_plane.recording.known import KnownRecord
-from control_plane.state.request import CheckedChange, Flag, Payload, Request
+from control_plane.state.request import OPEN_STATES, CheckedChange, Flag, Payload, Request
 from control_plane.state.requests import Requests
+from control_plane.state.tokens import Tokens
 from control_plane.text import decode, quote_path
+
+_REVOKED = "The proposer's token has been revoked since this request was made."
 
 
 @dataclass
@@ -36,6 +39,8 @@ class Viewer:
     requests: Requests
     rehearser: Rehearser
     proofs: Proofs
+    outputs: Outputs
+    tokens: Tokens
     merges: MergeViews
 
     def summary(self, request: Request) -> Summary:
@@ -63,6 +68,8 @@ class Viewer:
             request_id=request.id,
             state=request.state,
             proposer=request.proposer,
+            proposer_revoked=request.state in OPEN_STATES
+            and self.tokens.was_revoked_since(request.proposer, request.created_at),
             title=change.shown_title,
             branch=self.readiness.branch_of(change),
             topic=request.topic,
@@ -117,7 +124,7 @@ class Viewer:
             **dict(summary),
             files=payload.contents.files,
             flags=[*_proof_flags(summary.rehearsal, change), *payload.contents.flags],
-            cautions=cautions_about(request),
+            cautions=[*([_REVOKED] if summary.proposer_revoked else []), *cautions_about(request)],
             description=Message.parse(payload.message or "").description,
             signatures=list(request.signatures),
             revisions=list(earlier_revisions(self.requests, request)),
@@ -155,24 +162,15 @@ class Viewer:
 
     def part(self, request: Request, name: str) -> str:
         """One text of a request by its name, which is empty if there is none yet."""
-        payload, merge, rehearsal = self.requests.payload(request.id), request.merge, request.rehearsal
         if name in ("diff", "spec", "launcher", "review"):
-            return str(getattr(self.texts(request, payload), name))
+            return str(getattr(self.texts(request, self.requests.payload(request.id)), name))
         if name == "description":
-            return Message.parse(payload.message or "").description
+            return Message.parse(self.requests.payload(request.id).message or "").description
         if name == "proof":
             return decode(self.proofs.content(request.id) or b"")
         if name == "receipt":
-            return decode(self._landing_file(request, RECEIPT))
-        runs = self.rehearser.runs.archive.table
-        if merge and merge.state == "failed" and merge.run:
-            return decode(runs.part(merge.run, name) or b"")
-        if request.outcome:
-            return decode(self._landing_file(request, TESTS if name == "tests" else name))
-        return decode((runs.part(rehearsal.run, name) if rehearsal and rehearsal.run else None) or b"")
-
-    def _landing_file(self, request: Request, name: str) -> bytes:
-        return self.known.landing_file(request.id, request.change.tag, name) if request.outcome else b""
+            return decode(self.outputs.receipt(request))
+        return decode(self.outputs.of(request, latest_run(request), name))
 
     def _last_verdict(self, gate: str) -> str | None:
         try:

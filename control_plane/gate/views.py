@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from control_plane.record.format2 import Counts, ProofCounts
 from control_plane.record.proof import Doubt, Place
+from control_plane.state.history import MergeState
 from control_plane.state.request import Flag, Review, Signature, State, TouchedFile, Verdict
 
 T = TypeVar("T")
@@ -61,7 +62,7 @@ class RehearsalView(View):
 
 
 class MergeView(View):
-    state: Literal["unmerged", "conflict", "queued", "failed", "merged"]
+    state: MergeState
     commit: str | None = None
     paths: list[str] = []
     reason: str | None = None
@@ -118,6 +119,7 @@ class Standing(View):
 class Summary(Standing):
     tag: str
     proposer: str
+    proposer_revoked: bool  # Its token, while the request is open.
     topic: str | None
     supersedes: str | None
     created_at: str
@@ -135,6 +137,14 @@ class Summary(Standing):
     decided_by: str | None
     decided_at: str | None
     stage: str | None
+
+    @property
+    def waits_for(self) -> Literal["operator", "agent", "gate"] | None:
+        """An agent's request waits for it while it is being tested, too."""
+        if self.state != "pending":
+            return "gate" if self.is_worth_waiting_for else None
+        is_untested = self.rehearsal is not None and self.rehearsal.state != "done"
+        return "operator" if self.is_worth_waiting_for and not (is_untested or self.reason) else "agent"
 
 
 class Detail(Summary):

@@ -21,6 +21,7 @@ from control_plane.git.objects import (
 from control_plane.git.reader import TreeReader
 from control_plane.text import encode
 
+_RENAMES = ("-M", "-l1000")  # As `git diff` has it by default.
 _MANY = 50  # So many objects come quicker from one git than from a round trip each.
 
 
@@ -151,8 +152,13 @@ class ObjectStore(TreeReader):
         return list(self.changes(old_tree, new_tree))
 
     def diff_to_read(self, old_tree: str, new_tree: str) -> bytes:
-        options = ("-p", "-M", "-l200", "--no-ext-diff", "--no-textconv")
+        options = ("-p", *_RENAMES, "--no-ext-diff", "--no-textconv")
         return self.git.run("diff-tree", *options, old_tree, new_tree)
+
+    def renames(self, old_tree: str, new_tree: str) -> dict[str, str]:
+        options = ("-r", "-z", *_RENAMES, "--name-status", "--diff-filter=R")
+        fields = self.git.line("diff-tree", *options, old_tree, new_tree).split("\0")
+        return dict(zip(fields[1::3], fields[2::3], strict=True))
 
     def patch_between(self, old_tree: str, new_tree: str) -> bytes:
         return self.git.run("diff-tree", "-p", "--binary", "--no-renames", old_tree, new_tree)

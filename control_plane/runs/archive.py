@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from control_plane.errors import GateError
@@ -55,6 +56,7 @@ class Attempt(NamedTuple):
 class RunArchive:
     def __init__(self, table: RunTable) -> None:
         self.table = table
+        self.tail = lru_cache(maxsize=512)(self._tail)  # Every list of requests asks for it.
 
     def keep(self, key: str, job: Job, result: Result, started_at: datetime, payer: str | None) -> KnownRun:
         details, parts = [], dict[str, bytes]()
@@ -113,7 +115,7 @@ class RunArchive:
                 result.run, each, None if each is known else "overlay" if each.is_rough else "repeated"
             )
 
-    def tail(self, number: int) -> str:
+    def _tail(self, number: int) -> str:
         return tail_of(*(self.table.part(number, name) or b"" for name in _BULK))
 
     def _part(self, known: KnownRun, name: str) -> bytes:

@@ -12,18 +12,15 @@ from starlette.routing import Route
 from control_plane.diffs.names import is_prose
 from control_plane.gate.events import Event
 from control_plane.gate.gate import Gate
+from control_plane.state.history import Filters
 from control_plane.state.request import Request as GateRequest
-from control_plane.state.request import State, Verdict
 from control_plane.state.tokens import Caller
 from control_plane.text import visible
 from control_plane.web.access import require_token
 from control_plane.web.input import DecisionBody, read_input
 
 
-class Listing(BaseModel):
-    state: State | None = None
-    verdict: Verdict | None = None
-    search: str = ""
+class Listing(Filters):
     before: str = ""
     limit: Annotated[int, Field(gt=0, le=1_000_000)] = 1000
 
@@ -38,14 +35,14 @@ def api_routes(gate: Gate) -> list[Route]:
 
     def proposals(request: Request) -> Response:
         operator(request)
-        asked = read_input(Listing, dict(request.query_params))
-        if asked.state == "pending":
-            found = gate.desk.pending()
+        asked = read_input(Listing, {key: value for key, value in request.query_params.items() if value})
+        if asked.state == "pending":  # All of them, the oldest first, once those that are due have expired.
+            found = gate.history.find(asked, len(gate.desk.pending()) + asked.limit)
+            found.requests.reverse()
         else:
-            found = gate.requests.history(
-                asked.limit, [asked.state or ""], asked.verdict or "", asked.search, asked.before
-            )
-        return JSONResponse({"proposals": [each.model_dump() for each in gate.viewer.summaries(found)]})
+            found = gate.history.find(asked, asked.limit, asked.before)
+        listed = [each.model_dump() for each in gate.viewer.summaries(found.requests)]
+        return JSONResponse({"proposals": listed, "total": found.total})
 
     def asked_about(request: Request) -> tuple[GateRequest, float]:
         operator(request)

@@ -13,7 +13,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from control_plane.config.section import MIB
-from control_plane.console.routes import console_routes
+from control_plane.console.routes import console_routes, unknown_address
 from control_plane.errors import GateError
 from control_plane.gate.gate import Gate
 from control_plane.server.api import api_routes
@@ -59,5 +59,10 @@ def build_app(gate: Gate, host: str) -> ASGIApp:
         *console_routes(gate),
     ]
     return KnownHostsOnly(
-        Starlette(routes=routes, lifespan=lifespan, exception_handlers={GateError: error_response}), rules
+        Starlette(
+            routes=routes,
+            lifespan=lifespan,
+            exception_handlers={GateError: error_response, 404: unknown_address},
+        ),
+        rules,
     )

@@ -11,6 +11,7 @@ from types import FrameType
 import uvicorn
 
 from control_plane.config.load import load_config
+from control_plane.console.routes import require_bare_url
 from control_plane.errors import GateError
 from control_plane.gate.gate import Gate, open_gate, sole_server
 from control_plane.server.app import build_app
@@ -42,6 +43,7 @@ class DrainingServer(uvicorn.Server):
 def serve(folder: Path, host: str, port: int) -> None:
     state = find_state(folder)
     config = load_config(state.config)
+    require_bare_url(config.server)
     start_logging()
     with sole_server(state), _listen(host, port) as listener:
         name = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)

@@ -1,7 +1,5 @@
 """Reading requests."""
 
-from collections.abc import Sequence
-
 from control_plane.errors import GateError
 from control_plane.state.database import Database
 from control_plane.state.request import Contents, Payload, Request, State
@@ -95,24 +93,13 @@ class Requests:
     def in_state(self, state: State) -> list[Request]:
         return self._where("state = ? ORDER BY number", state)
 
-    def history(
-        self, limit: int, states: Sequence[str] = (), verdict: str = "", text: str = "", before: str = ""
-    ) -> list[Request]:
-        """The newest first. `text` is sought in the id, tag, proposer, spec and title; `before` is an id."""
-        searched = (
-            "id || ' ' || tag || ' ' || proposer || ' ' || json_extract(facts, '$.change.spec.path', "
-            "'$.change.title')"
-        )
-        filters: list[tuple[str, Sequence[str]]] = [
-            (f"state IN ({', '.join('?' * len(states))})", states),
-            ("verdict = ?", [verdict]),
-            (f"instr(lower({searched}), lower(?))", [text]),
-            ("number < (SELECT number FROM requests WHERE id = ?)", [before]),
-        ]
-        used = [(condition, values) for condition, values in filters if any(values)]
-        where = " AND ".join(condition for condition, _ in used) or "1"
-        values = [value for _, some in used for value in some]
-        return self._where(f"{where} ORDER BY number DESC LIMIT ?", *values, limit)
+    def number_of(self, prefix: str) -> int:
+        return int(self._database.rows("SELECT number FROM requests WHERE id = ?", self.get(prefix).id)[0][0])
+
+    def with_unsettled_merges(self) -> set[str]:
+        """The ids of those whose merge is queued or has failed."""
+        query = "SELECT id FROM requests WHERE json_extract(facts, '$.merge.state') IN ('queued', 'failed')"
+        return {each for (each,) in self._database.rows(query)}
 
     def pending_count(self, proposer: str) -> int:
         query = "SELECT count(*) FROM requests WHERE state = 'pending' AND proposer = ?"

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from control_plane.clock import now
@@ -62,6 +63,11 @@ class Tokens:
             "SELECT email FROM tokens WHERE name = ? ORDER BY rowid DESC LIMIT 1", name
         )
         return next((email for (email,) in rows), None)
+
+    def was_revoked_since(self, name: str, moment: datetime) -> bool:
+        """Whether the token that had this name then has been revoked. The name may have been given again."""
+        query = "SELECT 1 FROM tokens WHERE name = ?1 AND created_at <= ?2 AND revoked_at >= ?2"
+        return bool(self._database.rows(query, name, moment.isoformat(timespec="seconds")))
 
     def holder_of(self, token: str) -> Caller | None:
         return self.holder_by_digest(sha256(encode(token)))

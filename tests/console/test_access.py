@@ -24,6 +24,7 @@ def visitor(gate, token=None):
         if token:
             answer = http.post("/sign-in", json={"token": token}).raise_for_status()
             http.headers["X-Session-Key"] = answer.json()["key"]
+            http.headers["X-Operator"] = http.get("/pulse").headers["X-Operator"]
         yield http
 
 
@@ -43,8 +44,16 @@ def approve(gate, http, request_id, **body):
 
 
 def pages_of(request_id):
-    parts = ["", "/news", "/row", "/names", "/files?end=1", "/texts/0", "/texts/spec"]
-    return ["/", "/news", "/history", *(f"/requests/{request_id}{part}" for part in parts)]
+    parts = ["", "/news", "/row", "/names", "/files?end=1", "/texts/0", "/texts/spec", "/files/0/context"]
+    parts += ["/output/rehearsal/stdout", "/output/landing/stderr/download"]
+    return [
+        "/",
+        "/news",
+        "/history",
+        "/branch",
+        "/branch/news",
+        *(f"/requests/{request_id}{part}" for part in parts),
+    ]
 
 
 def test_without_a_session_every_page_is_the_sign_in_form(gate, operator):

@@ -90,9 +90,8 @@ def test_an_operator_sees_a_request_arrive_approves_it_watches_it_land_and_denie
     (cues / "seen").touch()
     expect(page.locator("#progress h2")).to_have_text("Landed with the verdict PASS")
     expect(button(page, "Approve…")).to_have_count(0)
-    page.locator("#stdout summary").click()
     page.locator("#receipt summary").click()
-    assert_markup_is_text(page, ".output", "#stdout", "#receipt")
+    assert_markup_is_text(page, "#landing-stdout", "#receipt")
     expect(page.locator("#receipt")).to_contain_text(f"commit: {gate.outcome(first)['commit']}")
 
     page.get_by_role("link", name="Inbox").click()
@@ -143,9 +142,9 @@ def test_the_keyboard_can_approve_but_a_repeated_key_cannot(gate, page):
     assert (posts, gate.facts(request_id)["state"]) == ([], "pending")
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    expect(page.locator("#state")).to_have_text("PASS")
+    expect(page.locator("#state .badge")).to_have_text("PASS")
     page.keyboard.press("j")
-    expect(page.locator("#stdout summary")).to_be_focused()
+    expect(page.locator("#receipt summary")).to_be_focused()
 
 
 def test_flags_come_first_and_must_be_acknowledged(gate, page):
@@ -160,7 +159,7 @@ def test_flags_come_first_and_must_be_acknowledged(gate, page):
     assert gate.facts(request_id)["state"] == "pending"
     page.get_by_label("I have weighed this").check()
     button(page, "Approve and run").click()
-    expect(page.locator("#state")).to_have_text("PASS")
+    expect(page.locator("#state .badge")).to_have_text("PASS")
 
 
 def test_what_is_folded_is_counted_and_all_of_it_unfolds(gate, page):
@@ -186,7 +185,7 @@ def test_a_request_that_ends_elsewhere_can_no_longer_be_approved_here(gate, page
     button(page, "Approve…").click()
     gate.call("uni_withdraw_change", {"request_id": request_id})
     expect(page.locator("#progress")).to_contain_text("The proposer withdrew it.")
-    expect(page.locator("dialog, .bar")).to_have_count(0)
+    expect(page.locator("#approve, #deny, [data-opens]")).to_have_count(0)
 
 
 def test_the_page_notices_when_the_branch_moves(gate, page):
@@ -216,7 +215,7 @@ def test_two_gates_on_one_host_keep_their_own_sessions_and_a_stopped_one_says_so
         visit(page, gate, file_one(gate))
         button(page, "Deny…").click()
         button(page, "Deny").click()
-        expect(page.locator("#state")).to_have_text("denied")
+        expect(page.locator("#state .badge")).to_have_text("denied")
         button(page, "Sign out").click()
         expect(page.get_by_label("Operator token")).to_be_visible()
         second.reload()

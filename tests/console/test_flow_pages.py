@@ -31,7 +31,7 @@ def test_the_operator_sees_the_rehearsal_the_revision_the_conflict_and_the_merge
         page.get_by_role("button", name="Approve…").click()
         expect(page.locator("#approve")).to_contain_text("A PASS is then merged onto main")
         expect(page.locator("#approve")).to_contain_text("so you sign that too")
-        page.get_by_role("button", name="Approve and run").click()
+        page.get_by_role("button", name="Approve", exact=True).click()
         expect(page.locator("#merge")).to_contain_text("It is on main")
         expect(page.locator("#progress")).not_to_contain_text("Take it onto")
 

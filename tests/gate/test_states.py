@@ -19,6 +19,8 @@ from control_plane.record.signing import SigningKey, create_key
 from control_plane.runs.runner import open_runner
 from control_plane.state.audit import read_audit
 from control_plane.state.database import Database
+from control_plane.state.folder import StateFolder
+from control_plane.state.history import Filters, matching
 from control_plane.state.requests import Requests
 from control_plane.state.tokens import Caller
 from tests.support.gate import BASE_FILES, LAUNCHER, REVIEW, SPEC, new_file
@@ -42,7 +44,12 @@ class DeskModel(RuleBasedStateMachine):
         create_key(folder / "key", folder / "public")
         runner = self.stack.enter_context(open_runner(self.config, self.repository, folder / "state"))
         gate = Gate(
-            self.repository, self.config, self.database, SigningKey(folder / "key"), runner, folder / "out"
+            self.repository,
+            self.config,
+            self.database,
+            SigningKey(folder / "key"),
+            runner,
+            StateFolder(folder),
         )
         gate.register.listeners = [self.changes.append]  # So that nothing lands.
         self.desk, self.intake = gate.desk, gate.intake
@@ -97,7 +104,7 @@ class DeskModel(RuleBasedStateMachine):
 
     @invariant()
     def the_database_agrees_with_the_model_and_the_audit_log(self):
-        requests = Requests(self.database).history(100)
+        requests = [Requests(self.database).get(each.id) for each in matching(self.database, Filters())]
         assert {request.id: request.state for request in requests} == self.expected
         tags = [request.change.tag for request in requests if request.state in ("pending", "landing")]
         assert len(tags) == len(set(tags))
