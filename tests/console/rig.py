@@ -8,6 +8,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.flow import FlowGate
+from tests.support.gate import running_gate
 from tests.support.repos import Repo
 
 OFFLINE = [
@@ -36,6 +38,15 @@ def sign_in(page, url, token):
         page.keyboard.press("Enter")
 
 
+def visit(page, gate, request_id):
+    page.goto(f"{gate.url}/requests/{request_id}")
+    return request_id
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
 def diff_of(repo, files):
     """The diff that would write `files`, which are as `Repo.write` takes them."""
     with tempfile.TemporaryDirectory() as folder:
@@ -59,3 +70,9 @@ class Beside:
                 return thread.submit(found, *args, **options).result()
 
         return call if inspect.ismethod(found) else found
+
+
+@contextmanager
+def gate_beside(folder, files=None, **options):
+    with running_gate(folder, files, FlowGate, **options) as gate:
+        yield Beside(gate)

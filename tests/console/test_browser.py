@@ -7,7 +7,7 @@ import uuid
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.rig import Beside, chromium, diff_of, sign_in
+from tests.console.rig import Beside, button, diff_of, sign_in, visit
 from tests.support.gate import new_file, running_gate
 
 pytestmark = [pytest.mark.needs("chromium"), pytest.mark.xdist_group("console_browser")]
@@ -35,40 +35,8 @@ def gate(tmp_path_factory, cues):
         yield Beside(gate)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def tab(browser):
-    """Fails the test on a script error or a breach of the content policy."""
-    with browser.new_context() as context:
-        problems = []
-        context.on("weberror", lambda error: problems.append(error.error))
-        context.on("console", lambda line: "Content Security" in line.text and problems.append(line.text))
-        yield context.new_page()
-        assert problems == []
-
-
-@pytest.fixture
-def page(gate, tab):
-    sign_in(tab, gate.url, gate.operator_token)
-    return tab
-
-
 def file_one(gate, **options):
     return gate.file(new_file(f"{uuid.uuid4().hex}.txt"), **options)
-
-
-def visit(page, gate, request_id):
-    page.goto(f"{gate.url}/requests/{request_id}")
-    return request_id
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def assert_markup_is_text(page, *places):
