@@ -13,6 +13,7 @@ from pydantic_core import to_json
 from public_mcp.folder import PublicFolder
 from public_mcp.markers import require_read_only
 from public_mcp.tools import Tool, refusal
+from schemas.calls import meant_for_the_tool
 from schemas.replies import PUBLIC_SERVER, VERSION
 
 Result = TypeVar("Result")
@@ -42,10 +43,12 @@ def build_server(folder: PublicFolder, tools: Sequence[Tool]) -> Server[Any]:
     ) -> types.CallToolResult:
         tool, arguments = by_name[call.name]  # The guard has answered every other name with 404.
         try:
-            given = arguments.model_validate(call.arguments or {})
+            given = arguments.model_validate(meant_for_the_tool(call.arguments))
         except ValidationError as error:
             first = error.errors()[0]
-            reply = refusal(folder, f"The argument {first['loc'][0]!r:.60} is not valid: {first['msg']}.")
+            wrong = "is unknown" if first["type"] == "extra_forbidden" else f"is not valid: {first['msg']}"
+            takes = f"{call.name} takes {', '.join(arguments.model_fields) or 'no arguments'}."
+            reply = refusal(folder, f"The argument {first['loc'][0]!r:.60} {wrong}. {takes}")
         else:
             reply = await tool(folder, **vars(given))
         return types.CallToolResult(

@@ -19,6 +19,7 @@ from control_plane.server.guidance import instructions
 from control_plane.server.registry import Answer, Call, Kind, Tool, check_registry
 from control_plane.text import visible
 from control_plane.web.access import gate_url
+from schemas.calls import meant_for_the_tool
 from schemas.replies import OPERATOR_SERVER, VERSION, flat_reply
 
 log = logging.getLogger(__name__)
@@ -49,7 +50,7 @@ def build_mcp(gate: Gate, declared: Sequence[Tool]) -> Server[Any]:
             gate_url(context.request, gate.config.server),
             report_progress,
         )
-        answer = await _answer(tool, call, params.arguments or {})
+        answer = await _answer(tool, call, meant_for_the_tool(params.arguments))
         return await to_thread.run_sync(_result, gate, tool, answer)
 
     def nothing(result: Any) -> Any:
