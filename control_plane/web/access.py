@@ -14,6 +14,7 @@ from control_plane.config.gate import ServerConfig
 from control_plane.errors import Forbidden, GateError, Refusal
 from control_plane.state.requests import Conflict, UnknownRequest
 from control_plane.state.tokens import Caller, Role, Tokens
+from control_plane.web import mcp_refusals
 from control_plane.web.turns import CallsUnderWay, TooManyCalls
 
 
@@ -83,16 +84,19 @@ class GuardedMcp:
         self._calls = CallsUnderWay(_MCP_CALLS_PER_TOKEN)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope)
-        scope["caller"] = await to_thread.run_sync(
-            require_token, request, self._tokens, "agent", "operator", "reviewer"
-        )
-        if int(request.headers.get("content-length", 0)) <= self._max_body:
-            with self._calls.one_more(scope["caller"]):
-                return await self._app(scope, receive, send)
-        message = f"The call is too large: a diff may have {self._max_diff:,} bytes. Split the change."
-        error = {"code": -32600, "message": message, "data": {"failed_field": "diff"}}
-        return await JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, 413)(scope, receive, send)
+        request = Request(scope, receive)
+        try:
+            scope["caller"] = await to_thread.run_sync(
+                require_token, request, self._tokens, "agent", "operator", "reviewer"
+            )
+        except (Unauthenticated, Forbidden) as error:
+            if request.method != "POST":  # Only a POST is a call.
+                raise
+            return await (await mcp_refusals.bad_token(request, error))(scope, receive, send)
+        if int(request.headers.get("content-length", 0)) > self._max_body:
+            return await mcp_refusals.too_large(self._max_diff)(scope, receive, send)
+        with self._calls.one_more(scope["caller"]):
+            return await self._app(scope, receive, send)
 
 
 def host_rules(hosts: Collection[str]) -> TransportSecuritySettings:
