@@ -26,7 +26,7 @@ from schemas.public_folder import (
 )
 
 _SHA256 = re.compile("[0-9a-fA-F]{64}")
-_PAGE = 500
+MOST_BUNDLES = 500
 
 
 class PublicFolder:
@@ -69,15 +69,16 @@ class PublicFolder:
                 return bundle, content
         return None
 
-    def page(self, cursor: str) -> tuple[list[Bundle], str | None]:
-        """Some 500 bundles whose hashes start at `cursor` or above, and the cursor of the rest."""
+    def page(self, cursor: str, limit: int = MOST_BUNDLES) -> tuple[list[Bundle], str | None]:
+        """Up to `limit` bundles whose hashes are `cursor` or above, and the cursor of the rest."""
         bundles: list[Bundle] = []
-        for number in range(int(cursor, 16), 16**SHARD_DIGITS):
-            prefix = f"{number:0{SHARD_DIGITS}x}"
-            found = self._shard(prefix)
-            if found and len(bundles) >= _PAGE:
-                return sorted(bundles), prefix
-            bundles += found
+        for number in range(int(cursor[:SHARD_DIGITS], 16), 16**SHARD_DIGITS):
+            for bundle in sorted(self._shard(f"{number:0{SHARD_DIGITS}x}"), key=lambda each: each.sha256):
+                # A cursor cannot point between two copies of one file.
+                if len(bundles) >= limit and bundle.sha256 != bundles[-1].sha256:
+                    return sorted(bundles), bundle.sha256
+                if bundle.sha256 >= cursor:
+                    bundles.append(bundle)
         return sorted(bundles), None
 
     def open(self, path: str) -> BufferedReader | None:

@@ -10,14 +10,17 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from public_mcp.folder import PublicFolder
+from public_mcp.folder import MOST_BUNDLES, PublicFolder
 from public_mcp.markers import ReadOnly
-from schemas.public_folder import LEDGER, SHARD_DIGITS, Finding
+from schemas.public_folder import LEDGER, MAX_BUNDLE_BYTES, SHARD_DIGITS, Finding
 from schemas.replies import flat_reply, nested_reply
 
 Reply = dict[str, Any]
 Tool = Callable[..., Awaitable[Reply]]
+Offset = Annotated[int, Field(ge=0, description="0, or the last reply's `next_offset`.")]
 
+_SMALLER = "For a smaller page. A model's client shows about 10000 bytes whole."
+_LONGEST_CHARACTER = 4
 LEDGER_PAGE_BYTES = 2 << 20
 NO_LEDGER = f"No ledger is published: the repository has no readable {LEDGER}."
 NO_SUCH_BUNDLE = "That is not the SHA-256 of a published evidence bundle. list_evidence_bundles gives them."
@@ -44,14 +47,15 @@ async def get_health(folder: PublicFolder) -> Reply:
 @ReadOnly()
 async def get_gate_log(
     folder: PublicFolder,
-    offset: Annotated[int, Field(ge=0, description="0, or the last reply's `next_offset`.")] = 0,
+    offset: Offset = 0,
+    max_bytes: Annotated[int, Field(gt=0, le=LEDGER_PAGE_BYTES, description=_SMALLER)] = LEDGER_PAGE_BYTES,
 ) -> Reply:
     """The ledger of gates, verbatim, in whole lines and up to 2 MiB at a time. The last row with a given
     name is that gate's state. `sha256` and `size` are of the whole file, which GET /gates.ndjson serves."""
     ledger = folder.open(LEDGER)
     if ledger is None:
         return _reply(folder, {"reason": NO_LEDGER}, "B")
-    return await asyncio.to_thread(_ledger_page, folder, ledger, offset)
+    return await asyncio.to_thread(_ledger_page, folder, ledger, offset, max_bytes)
 
 
 @ReadOnly()
@@ -59,11 +63,17 @@ async def list_evidence_bundles(
     folder: PublicFolder,
     cursor: Annotated[
         str | None,
-        Field(pattern=f"^[0-9a-f]{{{SHARD_DIGITS}}}$", description="The last reply's `next_cursor`."),
+        Field(pattern=f"^[0-9a-f]{{{SHARD_DIGITS},64}}$", description="The last reply's `next_cursor`."),
     ] = None,
+    limit: Annotated[
+        int,
+        Field(
+            gt=0, le=MOST_BUNDLES, description="For a smaller page. A model's client shows about 50 whole."
+        ),
+    ] = MOST_BUNDLES,
 ) -> Reply:
     """The path, SHA-256 and size of each published receipt and attestation, a page at a time."""
-    bundles, next_cursor = await asyncio.to_thread(folder.page, cursor or "0")
+    bundles, next_cursor = await asyncio.to_thread(folder.page, cursor or "0", limit)
     result = {"bundles": [bundle._asdict() for bundle in bundles], "next_cursor": next_cursor}
     return _reply(folder, {"result": result}, "B")
 
@@ -72,14 +82,29 @@ async def list_evidence_bundles(
 async def read_evidence_bundle(
     folder: PublicFolder,
     bundle_sha: Annotated[str, Field(description="A `sha256` from list_evidence_bundles.")],
+    offset: Offset = 0,
+    max_bytes: Annotated[
+        int, Field(ge=_LONGEST_CHARACTER, le=MAX_BUNDLE_BYTES, description=_SMALLER)
+    ] = MAX_BUNDLE_BYTES,
 ) -> Reply:
-    """One receipt or attestation by its SHA-256, which is checked again on each read."""
+    """One receipt or attestation by its SHA-256, which is checked again on each read. It comes whole,
+    unless `max_bytes` asks for pages. `sha256` and `size` are of the whole file."""
     found = folder.read_bundle(bundle_sha)
     if found is None:
         return refusal(folder, NO_SUCH_BUNDLE)
     bundle, content = found
-    encoding, text = _as_text(content)
-    result = {"path": bundle.path, "sha256": bundle.sha256, "encoding": encoding, "content": text}
+    is_text = _is_text(content)
+    if offset > len(content) or (is_text and _is_inside_character(content, offset)):
+        return refusal(folder, "No page of that bundle starts at that offset. Give 0, or a `next_offset`.")
+    end = min(offset + max_bytes, len(content))
+    while is_text and _is_inside_character(content, end):
+        end -= 1
+    page = content[offset:end]
+    result = bundle._asdict() | {
+        "encoding": "utf-8" if is_text else "base64",
+        "content": (page if is_text else base64.b64encode(page)).decode(),
+        "next_offset": end if end < len(content) else None,
+    }
     return _reply(folder, {"result": result}, "B")
 
 
@@ -135,7 +160,7 @@ def _reply(folder: PublicFolder, finding: Finding, evidence_class: str, note: st
     )
 
 
-def _ledger_page(folder: PublicFolder, ledger: BufferedReader, offset: int) -> Reply:
+def _ledger_page(folder: PublicFolder, ledger: BufferedReader, offset: int, max_bytes: int) -> Reply:
     with ledger:
         sha256, size = hashlib.file_digest(ledger, "sha256").hexdigest(), ledger.tell()
         ledger.seek(max(min(offset, size) - 1, 0))
@@ -143,7 +168,8 @@ def _ledger_page(folder: PublicFolder, ledger: BufferedReader, offset: int) -> R
             return refusal(
                 folder, "No line of the ledger starts at that offset. It may have changed: start at 0."
             )
-        page = ledger.read(LEDGER_PAGE_BYTES)
+        page = ledger.readline(LEDGER_PAGE_BYTES)  # Even if over `max_bytes`, so that a caller gets further.
+        page += ledger.read(max(0, max_bytes - len(page)))
         if offset + len(page) < size:
             page = page[: page.rfind(b"\n") + 1]
             if not page:
@@ -156,8 +182,11 @@ def _ledger_page(folder: PublicFolder, ledger: BufferedReader, offset: int) -> R
     return _reply(folder, {"result": result}, "B", None if text.encode() == page else note)
 
 
-def _as_text(content: bytes) -> tuple[str, str]:
+def _is_text(content: bytes) -> bool:
     with suppress(UnicodeDecodeError):
-        if b"\0" not in content:
-            return "utf-8", content.decode()
-    return "base64", base64.b64encode(content).decode()
+        return "\0" not in content.decode()
+    return False
+
+
+def _is_inside_character(text: bytes, offset: int) -> bool:
+    return offset < len(text) and text[offset] >> 6 == 0b10
