@@ -1,6 +1,7 @@
 """`connect`: what an agent's client needs. The token itself is never printed."""
 
 import json
+import shlex
 from typing import Annotated, Literal
 
 import typer
@@ -10,6 +11,9 @@ from control_plane.cli.terminal import print_json, say
 
 ClientName = Literal["claude-code", "claude", "codex", "gemini", "gemini-cli", "cursor", "vscode", "stdio"]
 _TOKEN = "UNI_GATE_AGENT_TOKEN"
+_HEADER = f"Authorization: Bearer ${{{_TOKEN}}}"
+_PAGED_TOOLS = ("uni_read_change", "uni_check_change", "approvals_pending")
+_MCP_REMOTE = "mcp-remote@0.18.3"  # It is handed the token, so it is the version that the tests run.
 
 
 def connect(
@@ -41,24 +45,27 @@ def _settings(client: ClientName, url: str) -> tuple[str, str]:
     def in_file(path: str, server: dict[str, object], key: str = "mcpServers") -> tuple[str, str]:
         return f"Put this in {path}:", json.dumps({key: {"uni-gate": server}}, indent=2)
 
+    def by_command(start: str) -> tuple[str, str]:
+        # Quoted, so that the client stores the variable's name and not the token.
+        return "Run this:", f"{start} {shlex.join(['uni-gate', url, '--header', _HEADER])}"
+
     def headers(variable: str) -> dict[str, object]:
         return {"headers": {"Authorization": f"Bearer {variable}"}}
 
     match client:
         case "claude-code" | "claude":
-            return (
-                "Run this:",
-                f'claude mcp add --transport http uni-gate {url} --header "Authorization: Bearer ${_TOKEN}"',
-            )
+            return by_command("claude mcp add --transport http")
         case "codex":
-            toml = f'[mcp_servers.uni-gate]\nurl = {json.dumps(url)}\nbearer_token_env_var = "{_TOKEN}"'
-            return "Put this in ~/.codex/config.toml:", toml
+            lines = [
+                "[mcp_servers.uni-gate]",
+                f"url = {json.dumps(url, ensure_ascii=False)}",
+                f'bearer_token_env_var = "{_TOKEN}"',
+                # For a model that it does not know, Codex cuts the middle out of a full page.
+                *(f"tools.{tool}.output_token_limit = 10000" for tool in _PAGED_TOOLS),
+            ]
+            return "Put this in ~/.codex/config.toml:", "\n".join(lines)
         case "gemini" | "gemini-cli":
-            return (
-                "Run this:",
-                f'gemini mcp add --scope user --transport http uni-gate {url} --header "Authorization: '
-                f'Bearer ${_TOKEN}"',
-            )
+            return by_command("gemini mcp add --scope user --transport http")
         case "cursor":
             return in_file("~/.cursor/mcp.json", {"url": url} | headers(f"${{env:{_TOKEN}}}"))
         case "vscode":
@@ -66,7 +73,7 @@ def _settings(client: ClientName, url: str) -> tuple[str, str]:
                 ".vscode/mcp.json", {"type": "http", "url": url} | headers(f"${{env:{_TOKEN}}}"), "servers"
             )
         case "stdio":
-            words = ["-y", "mcp-remote", url, "--header", f"Authorization: Bearer ${{{_TOKEN}}}"]
+            words = ["-y", _MCP_REMOTE, url, "--header", _HEADER, "--no-oauth"]
             plain = ["--allow-http"] if url.startswith("http:") else []
             return in_file("the client's MCP settings", {"command": "npx", "args": words + plain})
 
