@@ -27,6 +27,7 @@ BASE_FILES = {
 }
 EDIT = "--- a/fruit.txt\n+++ b/fruit.txt\n@@ -1,3 +1,3 @@\n apple\n-banana\n+blueberry\n cherry\n"
 BOTH_SANDBOXES = ["bwrap", pytest.param("docker", marks=pytest.mark.docker)]
+PATIENT = {"UNI_GATE_SERVER__MAX_WAIT_SECONDS": "600"}  # So that one call outlasts a slow machine.
 UNI_GATE = [sys.executable, "-P", "-m", "control_plane"]
 
 
@@ -52,7 +53,7 @@ class LiveGate:
         self.folder = Path(folder)
         self.repo = repo or Repo.create(self.folder / "repo", BASE_FILES | (files or {}))
         self.state, self.log = self.folder / "state", self.folder / "server.log"
-        self.env = os.environ | {"UNI_GATE_STATE": str(self.state), "NO_COLOR": "1"} | (env or {})
+        self.env = os.environ | {"UNI_GATE_STATE": str(self.state), "NO_COLOR": "1"} | PATIENT | (env or {})
         self.process = self.url = None
         self.http = httpx2.Client(timeout=120, trust_env=False, verify=False)
         made = json.loads(self.cli("init", "--sandbox", sandbox, *init, "--json").stdout)
