@@ -13,6 +13,7 @@ import httpx2
 import typer
 
 from control_plane.errors import GateError
+from control_plane.server.sizes import MOST_ROOM
 
 DEFAULT_URL = "http://127.0.0.1:8095"
 
@@ -48,13 +49,38 @@ class Client:
     async def call_tool(
         self, tool: str, arguments: dict[str, Any], on_progress: Callable[[str], None] = lambda _: None
     ) -> dict[str, Any]:
+        """The whole wait and the whole of a dry run's lists, in as many calls as the gate needs."""
+        if tool == "uni_check_change":
+            return await self._dry_run(arguments)
+        reply = await self._call(tool, arguments, on_progress)
+        of_the_first = {key: reply[key] for key in ("tool", "help", "audit_id") if key in reply}
+        while seconds := reply["data"].pop("wait_seconds_left", 0):
+            again = {"request_id": reply["data"]["request_id"], "wait_seconds": seconds}
+            reply = await self._call("approvals_status", again, on_progress)
+        return reply | of_the_first
+
+    async def _dry_run(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        lists: dict[str, list[Any]] = {"flags": [], "files": []}
+        offset = 0
+        while offset is not None:
+            page = {"offset": offset, "max_characters": MOST_ROOM}
+            reply = await self._call("uni_check_change", arguments | page, lambda _: None)
+            if not reply["ok"]:
+                return reply
+            lists = {name: earlier + reply["data"][name] for name, earlier in lists.items()}
+            offset = reply["data"]["next_offset"]
+        return reply | {"data": reply["data"] | lists}
+
+    async def _call(
+        self, tool: str, arguments: dict[str, Any], on_progress: Callable[[str], None]
+    ) -> dict[str, Any]:
         from mcp import Client as McpClient
         from mcp.client.streamable_http import streamable_http_client
 
         refusals: list[GateError] = []
 
         async def keep_refusal(response: httpx2.Response) -> None:
-            if response.status_code in (401, 403, 421):
+            if response.status_code in (400, 401, 403, 421):
                 await response.aread()
                 refusals.append(self._refused(response))
 
@@ -97,7 +123,9 @@ class Client:
 
     def _refused(self, response: httpx2.Response) -> GateError:
         with suppress(ValueError, KeyError, TypeError):
-            return GateError(response.json()["reason"], response.json()["how_to_fix"])
+            body = response.json()
+            facts = body["error"]["data"] if "jsonrpc" in body else body
+            return GateError(facts["reason"], facts["how_to_fix"])
         return GateError(f"{self.url} answered with HTTP {response.status_code}.", "Check UNI_GATE_URL.")
 
 

@@ -1,6 +1,8 @@
 """The sections that govern proposals and the server."""
 
-from pydantic import HttpUrl, PositiveFloat, PositiveInt
+from typing import Annotated
+
+from pydantic import Field, HttpUrl, PositiveFloat, PositiveInt
 
 from control_plane.config.section import MIB, Section
 
@@ -47,6 +49,8 @@ class ServerConfig(Section):
     """The address at which people reach the console, for links. Unset: the listening address."""
     public_root: str | None = None
     """The folder to publish into. Unset: `public` in the state folder."""
+    max_wait_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 50
+    """The longest that one MCP call waits, whatever it asks for. Many clients give up after 60 s."""
 
 
 class WebhookConfig(Section):

@@ -1,24 +1,20 @@
 """What an agent is told about a request in each state, and what to do next."""
 
-import json
-from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from control_plane.gate.views import Summary
 from control_plane.server.registry import Answer
 from control_plane.state.request import OPEN_STATES, Outcome
 
-MAX_DATA = 20_000  # Characters of JSON. Clients show a model no more than about this.
-T = TypeVar("T")
 _ALWAYS = ("state", "request_id", "title", "branch", "rehearsal", "merge")
 _OUTCOME = ("tag", "tree", "diff_sha", "note", *Outcome.model_fields)
-_WAIT = "Call approvals_status with this request_id and wait_seconds=50."
+_WAIT = "Call approvals_status with this request_id and wait_seconds=50, as often as it takes."
 _READ_OUTPUT = "Read all its output with uni_read_change, parts `stdout` and `stderr`."
 
 
 def answer_about(summary: Summary, audit_id: str | None = None) -> Answer:
     def facts(*names: str) -> dict[str, Any]:
-        return _within_limit(summary.model_dump(include={*_ALWAYS, *names}))
+        return summary.model_dump(include={*_ALWAYS, *names})
 
     step = " ".join(filter(None, [summary.how_to_fix, next_step(summary)]))
     if summary.state == "landed" and summary.merge.awaits_its_proposer:
@@ -93,23 +89,3 @@ def _how_to_ask_again(summary: Summary) -> str:
     if summary.review_verdict_path is None:
         return "To ask again, push or submit it again."
     return "Call uni_propose_change with a new timestamp to ask again."
-
-
-def _within_limit(data: dict[str, Any]) -> dict[str, Any]:
-    """Only the ends of output can be long enough to matter, and they can be read whole elsewhere."""
-    holders = [each for each in (data, data["rehearsal"], data["merge"]) if each and each.get("output_tail")]
-    while len(json.dumps(data)) > MAX_DATA - 500 and any(each["output_tail"] for each in holders):
-        for each in holders:
-            each["output_tail"] = each["output_tail"][len(each["output_tail"]) // 2 + 1 :]
-    return data
-
-
-def as_many_as_fit(items: Iterable[T], room: int) -> list[T]:
-    """At least one, so that a caller who pages always gets further."""
-    kept: list[T] = []
-    for item in items:
-        room -= len(json.dumps(item)) + 2
-        if room < 0 and kept:
-            break
-        kept.append(item)
-    return kept

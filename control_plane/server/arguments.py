@@ -6,12 +6,27 @@ from pydantic import Field, NonNegativeInt
 
 from control_plane.server.parts import Part
 from control_plane.server.registry import Arguments
+from control_plane.server.sizes import LEAST_ROOM, MOST_ROOM, USUAL_ROOM
 from control_plane.state.request import MAX_NOTE
 
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class CheckArguments(Arguments):
+class SizedArguments(Arguments):
+    max_characters: Annotated[int, Field(ge=LEAST_ROOM, le=MOST_ROOM)] = USUAL_ROOM
+    """The most data in the reply. Raise it to see what `shortened` names, if your client can show more."""
+
+    @property
+    def room(self) -> int:
+        return self.max_characters
+
+
+class PageArguments(SizedArguments):
+    offset: NonNegativeInt = 0
+    """The last reply's `next_offset`."""
+
+
+class ChangeArguments(Arguments):
     diff: str
     """A unified diff against the tip, as `git diff --binary HEAD` or `git format-patch` writes it."""
     spec_path: str
@@ -30,7 +45,11 @@ class CheckArguments(Arguments):
     """The request_id of an earlier request of yours that this one revises."""
 
 
-class ProposeArguments(CheckArguments):
+class CheckArguments(PageArguments, ChangeArguments):
+    pass
+
+
+class ProposeArguments(ChangeArguments):
     wait_seconds: Seconds = 50
     """How long to wait for the outcome. The request lives on afterwards."""
 
@@ -61,9 +80,9 @@ class RequestArguments(Arguments):
     """The id that the gate gave for the request."""
 
 
-class StatusArguments(RequestArguments):
+class StatusArguments(SizedArguments, RequestArguments):
     wait_seconds: Seconds = 0
-    """How long to wait for something to do, or until all is settled."""
+    """How long to wait for something to do, or until all is settled. A long wait is cut short: call again."""
 
 
 class ReadArguments(RequestArguments):
@@ -80,8 +99,3 @@ class ReviewArguments(RequestArguments):
     """`REJECT` ends the request."""
     text: Annotated[str, Field(max_length=MAX_NOTE)]
     """Your findings, which the operator and the proposer read."""
-
-
-class PendingArguments(Arguments):
-    offset: NonNegativeInt = 0
-    """The last reply's `next_offset`."""

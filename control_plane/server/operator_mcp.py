@@ -2,6 +2,7 @@
 
 import json
 import logging
+import time
 from collections.abc import Sequence
 from itertools import count
 from typing import Any
@@ -17,6 +18,7 @@ from control_plane.errors import GateError, Refusal
 from control_plane.gate.gate import Gate
 from control_plane.server.guidance import instructions
 from control_plane.server.registry import Answer, Call, Kind, Tool, check_registry
+from control_plane.server.sizes import USUAL_ROOM, shortened_to
 from control_plane.text import visible
 from control_plane.web.access import gate_url
 from schemas.calls import meant_for_the_tool
@@ -49,6 +51,7 @@ def build_mcp(gate: Gate, declared: Sequence[Tool]) -> Server[Any]:
             context.request.scope["caller"],
             gate_url(context.request, gate.config.server),
             report_progress,
+            time.monotonic(),
         )
         answer = await _answer(tool, call, meant_for_the_tool(params.arguments))
         return await to_thread.run_sync(_result, gate, tool, answer)
@@ -93,13 +96,14 @@ async def _answer(tool: Tool, call: Call, arguments: dict[str, Any]) -> Answer:
                 f"A token with the role {call.caller.role} may not call {tool.name}.",
                 f"That takes the role {' or '.join(tool.roles)}. uni_repo_status gives the steps for yours.",
             )
-        return await tool.handle(call, tool.read_arguments(arguments))
+        given = tool.read_arguments(arguments)
+        return _within(given.room, await tool.handle(call, given))
     except Refusal as refusal:
         audit_id = None
         if tool.kind is Kind.HUMAN_GATED:
             audit_id = await to_thread.run_sync(call.gate.note_refusal, call.caller, refusal)
-        data = {"reason": visible(refusal.reason), "failed_field": refusal.failed_field}
-        return Answer(data, "Sec", visible(refusal.how_to_fix), audit_id)
+        data: dict[str, Any] = {"reason": visible(refusal.reason), "failed_field": refusal.failed_field}
+        return _within(USUAL_ROOM, Answer(data, "Sec", visible(refusal.how_to_fix), audit_id))
     except GateError as error:
         reason, how_to_fix = error.reason, f"Tell the operator, then call again. {error.how_to_fix}"
     except Exception as error:
@@ -109,7 +113,12 @@ async def _answer(tool: Tool, call: Call, arguments: dict[str, Any]) -> Answer:
             f"The gate failed: {cause}.",
             "Ask the operator to read the gate's log, then call again.",
         )
-    return Answer({"state": "error", "reason": reason, "failed_field": None}, "Sec", how_to_fix)
+    data = {"state": "error", "reason": reason, "failed_field": None}
+    return _within(USUAL_ROOM, Answer(data, "Sec", how_to_fix))
+
+
+def _within(room: int, answer: Answer) -> Answer:
+    return answer._replace(data=shortened_to(room, answer.data))
 
 
 def _result(gate: Gate, tool: Tool, answer: Answer) -> types.CallToolResult:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from control_plane.errors import Refusal
 from control_plane.gate.gate import Gate
+from control_plane.server.sizes import USUAL_ROOM
 from control_plane.state.tokens import Caller, Role
 from control_plane.text import one_line
 
@@ -22,12 +23,18 @@ class Kind(Enum):
 class Arguments(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", use_attribute_docstrings=True)
 
+    @property
+    def room(self) -> int:
+        """How large the reply's data may be."""
+        return USUAL_ROOM
+
 
 class Call(NamedTuple):
     gate: Gate
     caller: Caller
     gate_url: str  # As the caller reaches it.
     report_progress: Callable[[str], Awaitable[None]]
+    began: float  # By `time.monotonic`.
 
 
 class Answer(NamedTuple):

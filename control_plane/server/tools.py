@@ -1,5 +1,6 @@
 """The operator MCP's tools. Each is declared once, at the end, with its kind, its roles and its help."""
 
+import time
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -10,36 +11,23 @@ from control_plane.config.load import Config
 from control_plane.diffs.reader import read_diff
 from control_plane.errors import Forbidden, Refusal
 from control_plane.gate.events import Handled
-from control_plane.gate.viewer import cautions_about
 from control_plane.gate.views import Summary
 from control_plane.publishing.status import self_audit_help
 from control_plane.server import arguments
-from control_plane.server.answers import MAX_DATA, answer_about, as_many_as_fit
+from control_plane.server.answers import answer_about
 from control_plane.server.guidance import repository_status
+from control_plane.server.pages import check_page, pending_page
 from control_plane.server.parts import read_part
 from control_plane.server.registry import Answer, Arguments, Call, Kind, Tool
 from control_plane.state.requests import Conflict, UnknownRequest
 from control_plane.state.tokens import Role
 
-_MOST_PER_PAGE = 100
-_BRIEF = {
-    "request_id",
-    "state",
-    "title",
-    "branch",
-    "tag",
-    "proposer",
-    "created_at",
-    "base",
-    "tree",
-    "diff_sha",
-}
 _PROPOSERS: tuple[Role, ...] = ("agent", "operator")
 _EVERYONE: tuple[Role, ...] = (*_PROPOSERS, "reviewer")
 T = TypeVar("T")
 
 
-def _with_papers(call: Call, given: arguments.CheckArguments) -> Proposal:
+def _with_papers(call: Call, given: arguments.ChangeArguments) -> Proposal:
     return Proposal(
         call.caller.name,
         read_diff(given.diff, call.gate.config.diff),
@@ -60,10 +48,19 @@ async def _about_a_request(work: Callable[[], T]) -> T:
 
 
 async def _outcome(call: Call, handled: Handled, seconds: float) -> Answer:
-    async for summary in call.gate.follow(handled.request.id, seconds):
+    # A client's patience runs from the start of the call, so the time that the checks took counts.
+    allowed = max(0, call.began + call.gate.config.server.max_wait_seconds - time.monotonic())
+    async for summary in call.gate.follow(handled.request.id, min(seconds, allowed)):
         if news := _progress(summary):
             await call.report_progress(f"Request {summary.request_id} {news}.")
-    return answer_about(summary, handled.audit_id)
+    answer = answer_about(summary, handled.audit_id)
+    if (
+        (left := int(seconds - allowed)) > 0
+        and summary.is_worth_waiting_for
+        and not call.gate.watchers.closed
+    ):
+        return answer._replace(data=answer.data | {"wait_seconds_left": left})
+    return answer
 
 
 def _progress(summary: Summary) -> str | None:
@@ -102,32 +99,15 @@ async def submit(call: Call, given: arguments.SubmitArguments) -> Answer:
 
 async def check(call: Call, given: arguments.CheckArguments) -> Answer:
     request, payload = await call.gate.checking(lambda: call.gate.intake.check(_with_papers(call, given)))
-    change, contents, room = request.change, payload.contents, MAX_DATA // 2 - 1000
-    facts = {"tag", "title", "base", "tree", "diff_sha", "repairs", "file_count", "flag_count"}
-    return Answer(
-        change.model_dump(include=facts)
-        | {
-            "files": as_many_as_fit((file.path for file in contents.files), room),
-            "flags": as_many_as_fit((flag.model_dump() for flag in contents.flags), room),
-            "cautions": cautions_about(request),
-        }
-    )
+    return Answer(check_page(request, payload.contents, given))
 
 
 async def repo_status(call: Call, _: Arguments) -> Answer:
     return Answer(await to_thread.run_sync(repository_status, call))
 
 
-async def pending(call: Call, given: arguments.PendingArguments) -> Answer:
-    requests = await to_thread.run_sync(call.gate.desk.pending)
-    summaries = await to_thread.run_sync(
-        call.gate.viewer.summaries, requests[given.offset :][:_MOST_PER_PAGE]
-    )
-    listed = as_many_as_fit((each.model_dump(include=_BRIEF) for each in summaries), MAX_DATA - 100)
-    end = given.offset + len(listed)
-    return Answer(
-        {"pending": listed, "total": len(requests), "next_offset": end if end < len(requests) else None}
-    )
+async def pending(call: Call, given: arguments.PageArguments) -> Answer:
+    return Answer(await to_thread.run_sync(pending_page, call.gate, given))
 
 
 async def status(call: Call, given: arguments.StatusArguments) -> Answer:
@@ -198,7 +178,7 @@ def declare_tools(config: Config) -> list[Tool]:
             Kind.READ_ONLY,
             _PROPOSERS,
             "A dry run of uni_propose_change: every check and the trial apply. Nobody is asked; "
-            "nothing runs.",
+            "nothing runs. It gives the flags and then the files, a page at a time.",
             arguments.CheckArguments,
             check,
         ),
@@ -207,7 +187,7 @@ def declare_tools(config: Config) -> list[Tool]:
             Kind.READ_ONLY,
             _EVERYONE,
             "Start here: the steps to follow, the branch and its tip, the limits and the protected paths.",
-            Arguments,
+            arguments.SizedArguments,
             repo_status,
         ),
         Tool(
@@ -215,7 +195,7 @@ def declare_tools(config: Config) -> list[Tool]:
             Kind.READ_ONLY,
             _EVERYONE,
             "List the requests that wait for a decision, oldest first, a page at a time.",
-            arguments.PendingArguments,
+            arguments.PageArguments,
             pending,
         ),
         Tool(
@@ -251,6 +231,11 @@ def declare_tools(config: Config) -> list[Tool]:
             withdraw,
         ),
         Tool(
-            "uni_self_audit", Kind.READ_ONLY, _EVERYONE, self_audit_help(config.status), Arguments, self_audit
+            "uni_self_audit",
+            Kind.READ_ONLY,
+            _EVERYONE,
+            self_audit_help(config.status),
+            arguments.SizedArguments,
+            self_audit,
         ),
     ]
