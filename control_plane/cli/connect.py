@@ -45,16 +45,17 @@ def _settings(client: ClientName, url: str) -> tuple[str, str]:
     def in_file(path: str, server: dict[str, object], key: str = "mcpServers") -> tuple[str, str]:
         return f"Put this in {path}:", json.dumps({key: {"uni-gate": server}}, indent=2)
 
-    def by_command(start: str) -> tuple[str, str]:
+    def by_command(program: str) -> tuple[str, str]:
         # Quoted, so that the client stores the variable's name and not the token.
-        return "Run this:", f"{start} {shlex.join(['uni-gate', url, '--header', _HEADER])}"
+        server = shlex.join(["uni-gate", url, "--header", _HEADER])
+        return "Run this:", f"{program} mcp add --scope user --transport http {server}"
 
     def headers(variable: str) -> dict[str, object]:
         return {"headers": {"Authorization": f"Bearer {variable}"}}
 
     match client:
         case "claude-code" | "claude":
-            return by_command("claude mcp add --transport http")
+            return by_command("claude")
         case "codex":
             lines = [
                 "[mcp_servers.uni-gate]",
@@ -65,7 +66,7 @@ def _settings(client: ClientName, url: str) -> tuple[str, str]:
             ]
             return "Put this in ~/.codex/config.toml:", "\n".join(lines)
         case "gemini" | "gemini-cli":
-            return by_command("gemini mcp add --scope user --transport http")
+            return by_command("gemini")
         case "cursor":
             return in_file("~/.cursor/mcp.json", {"url": url} | headers(f"${{env:{_TOKEN}}}"))
         case "vscode":

@@ -54,11 +54,8 @@ async def _outcome(call: Call, handled: Handled, seconds: float) -> Answer:
         if news := _progress(summary):
             await call.report_progress(f"Request {summary.request_id} {news}.")
     answer = answer_about(summary, handled.audit_id)
-    if (
-        (left := int(seconds - allowed)) > 0
-        and summary.is_worth_waiting_for
-        and not call.gate.watchers.closed
-    ):
+    left = round(call.began + seconds - time.monotonic(), 1)
+    if left >= 1 and summary.is_worth_waiting_for and not call.gate.watchers.closed:
         return answer._replace(data=answer.data | {"wait_seconds_left": left})
     return answer
 
