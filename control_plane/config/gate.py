@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, HttpUrl, PositiveFloat, PositiveInt
+from pydantic import Field, HttpUrl, PositiveFloat, PositiveInt, SecretStr
 
 from control_plane.config.section import MIB, Section
 
@@ -56,3 +56,8 @@ class ServerConfig(Section):
 class WebhookConfig(Section):
     url: HttpUrl | None = None
     """Gets a JSON POST when a request waits, lands or moves through the merge queue."""
+
+
+class NotifyConfig(Section):
+    urls: list[SecretStr] = []
+    """Apprise URLs, each of which is told the same events, with the title. They need the extra `notify`."""
