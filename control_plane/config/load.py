@@ -8,7 +8,14 @@ from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from control_plane.config.branch import BranchConfig, RecordConfig
-from control_plane.config.gate import DiffConfig, PolicyConfig, RequestsConfig, ServerConfig, WebhookConfig
+from control_plane.config.gate import (
+    DiffConfig,
+    NotifyConfig,
+    PolicyConfig,
+    RequestsConfig,
+    ServerConfig,
+    WebhookConfig,
+)
 from control_plane.config.kubernetes import KubernetesConfig
 from control_plane.config.sandbox import LauncherConfig, SandboxConfig
 from control_plane.config.status import StatusConfig
@@ -17,7 +24,11 @@ from control_plane.errors import GateError
 
 class Config(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="UNI_GATE_", env_nested_delimiter="__", env_nested_max_split=1, frozen=True
+        env_prefix="UNI_GATE_",
+        env_nested_delimiter="__",
+        env_nested_max_split=1,
+        frozen=True,
+        hide_input_in_errors=True,
     )
 
     format: Literal[1] = 1
@@ -31,6 +42,7 @@ class Config(BaseSettings):
     requests: RequestsConfig = Field(default_factory=RequestsConfig)
     server: ServerConfig = Field(default_factory=ServerConfig)
     webhook: WebhookConfig = Field(default_factory=WebhookConfig)
+    notify: NotifyConfig = Field(default_factory=NotifyConfig)
     status: StatusConfig = Field(default_factory=StatusConfig)
 
     @classmethod

@@ -23,6 +23,7 @@ from control_plane.gate.lander import Lander
 from control_plane.gate.merge_queue import MergeQueue
 from control_plane.gate.merge_views import MergeViews
 from control_plane.gate.metrics import Metrics
+from control_plane.gate.notifying.notifier import notifying
 from control_plane.gate.published import PublishedRecord
 from control_plane.gate.readiness import Readiness
 from control_plane.gate.recovery import Recovery
@@ -31,7 +32,6 @@ from control_plane.gate.rehearser import Rehearser
 from control_plane.gate.viewer import Viewer
 from control_plane.gate.views import Summary
 from control_plane.gate.watchers import Watchers, next_change
-from control_plane.gate.webhook import Webhook
 from control_plane.git.repository import Repository, open_repository
 from control_plane.merging.on_branch import OnBranch
 from control_plane.publishing.publisher import Publisher
@@ -243,6 +243,7 @@ class Gate:
 def open_gate(folder: Path, state: StateFolder, config: Config, url: str) -> Iterator[Gate]:
     """The caller holds `sole_server`."""
     with ExitStack() as stack:
+        listeners = stack.enter_context(notifying(config, url))
         database = stack.enter_context(Database(state.database))
         key = SigningKey(state.signing_key)
         shutil.rmtree(state.scratch, ignore_errors=True)
@@ -255,9 +256,7 @@ def open_gate(folder: Path, state: StateFolder, config: Config, url: str) -> Ite
             open_runner(config, repository, state.path, owner=owner, cache=state.cache)
         )
         gate = Gate(repository, config, database, key, runner, state.public_root(config.server.public_root))
-        if config.webhook.url:
-            webhook = Webhook(str(config.webhook.url), str(config.server.url or url))
-            gate.register.listeners.append(stack.enter_context(closing(webhook)).hear)
+        gate.register.listeners += listeners
         stack.enter_context(closing(gate)).resume()
         yield gate
 
