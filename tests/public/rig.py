@@ -152,11 +152,13 @@ class PublicServer(ExitStack):
 class LocalServer(ExitStack):
     """An HTTP server on a free loopback port. `answer(handler)` replies to every request."""
 
-    def __init__(self, answer):
+    def __init__(self, answer, tls=None):
         super().__init__()
         methods = dict.fromkeys(("do_GET", "do_POST", "do_DELETE"), lambda handler: answer(handler))
         handler = type("Handler", (BaseHTTPRequestHandler,), methods | {"log_message": lambda *_: None})
         server = self.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), handler))
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         self.callback(server.shutdown)
         self.port = server.server_port

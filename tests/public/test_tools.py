@@ -9,7 +9,7 @@ from public_mcp.markers import Mutates, ReadOnly
 from public_mcp.tools import LEDGER_PAGE_BYTES, TOOLS
 from schemas.public_folder import LEDGER, MAX_BUNDLE_BYTES
 from schemas.validation import problems
-from tests.public.rig import TEMPLATES, sha256
+from tests.public.rig import TEMPLATES, PublicServer, sha256
 
 SHOW = {"air_level": "OFF", "program_scene": "STANDBY", "streaming": False, "colony_count": 0}
 
@@ -169,3 +169,47 @@ def test_a_bundle_comes_back_byte_for_byte(served, content, encoding):
         encoding,
     )
     assert (base64.b64decode if encoding == "base64" else str.encode)(result["content"]) == content
+
+
+def pages_of(served, tool, **arguments):
+    pages = [served.server.call(tool, **arguments)["result"]]
+    while pages[-1]["next_offset"] is not None:
+        pages.append(served.server.call(tool, **arguments, offset=pages[-1]["next_offset"])["result"])
+    return pages
+
+
+def test_a_small_page_of_the_ledger_has_whole_lines_and_at_least_one(served):
+    publish_ledger(served, "one\ntwo\nthree\nlonger than a page\nend")
+    texts = [page["text"] for page in pages_of(served, "get_gate_log", max_bytes=9)]
+    assert texts == ["one\ntwo\n", "three\n", "longer than a page\n", "end"]
+
+
+@pytest.mark.parametrize("content", ["aé€\N{PARTY POPPER}".encode() * 3, bytes(range(128, 150))])
+def test_a_bundle_s_small_pages_add_up_to_it_and_split_no_character(served, content):
+    served.commit({"docs/receipts/one": content})
+    pages = pages_of(served, "read_evidence_bundle", bundle_sha=sha256(content), max_bytes=4)
+    pieces = [
+        (base64.b64decode if page["encoding"] == "base64" else str.encode)(page["content"]) for page in pages
+    ]
+    assert (b"".join(pieces), max(map(len, pieces))) == (content, 4)
+    assert {(page["sha256"], page["size"]) for page in pages} == {(sha256(content), len(content))}
+
+
+@pytest.mark.parametrize("arguments", [{"offset": 1}, {"offset": 3}, {"max_bytes": 3}])
+def test_a_page_that_a_bundle_cannot_have_is_refused(served, arguments):
+    served.commit({"docs/receipts/one": "é"})
+    assert served.server.call("read_evidence_bundle", bundle_sha=sha256("é"), **arguments)["refused"]
+
+
+def test_a_small_listing_splits_a_shard_but_not_the_copies_of_one_file(publishing):
+    alike = [text for text in map(str, range(20_000)) if sha256(text).startswith("abc")][:3]
+    files = {f"docs/receipts/{text}": text for text in alike} | {"docs/receipts/copy": alike[0]}
+    publishing.commit(files)
+    with PublicServer(publishing.root) as server:
+        pages, cursor = [], "abc"  # As short as the first release's cursors.
+        while cursor:
+            result = server.call("list_evidence_bundles", cursor=cursor, limit=1)["result"]
+            pages.append([row["path"] for row in result["bundles"]])
+            cursor = result["next_cursor"]
+    assert pages == [[path for path in files if files[path] == text] for text in sorted(alike, key=sha256)]
+    assert sorted(map(len, pages)) == [1, 1, 2]
