@@ -48,13 +48,15 @@ def test_a_service_hears_each_step_with_the_title_as_text_and_no_diff(open_flow,
     assert ("blueberry" in str(posts), failures(gate)) == (False, [])
 
 
-def test_a_failure_is_logged_with_its_status_and_never_its_url(open_gate, receiver):
+def test_a_failure_is_logged_with_its_status_and_never_its_url(open_gate, receiver, tmp_path):
+    talkative = "import logging\nlogging.getLogger('apprise').addHandler(logging.StreamHandler())\n"
+    (tmp_path / "sitecustomize.py").write_text(talkative)  # Its warning for ntfy has the whole URL.
     hook, service = receiver(410), receiver(429)
     mute = receiver(None)
     urls = f"json://{service.address}/{SECRET}", f"ntfy://{mute.address}/{SECRET}?mode=private&auth=basic"
-    gate = open_gate(env=settings(*urls, webhook=hook))
+    gate = open_gate(env=settings(*urls, webhook=hook) | {"PYTHONPATH": str(tmp_path)})
     gate.file()
-    eventually(lambda: len(failures(gate)) == 3, 120)
+    eventually(lambda: gate.log.read_text().count('"receiver"') == 3, 120)
     assert sorted(failures(gate)) == [
         ("notify.urls.0", "NotDelivered", 429),
         ("notify.urls.1", "NotDelivered", None),
