@@ -10,6 +10,7 @@ packages=(
     fonts-dejavu-core gcc git iproute2 iptables jq libc6-dev make maven mmdebstrap openssl prometheus
     python3-venv socat tmux
 )
+packages+=(brz mercurial quilt subversion) # They write the diffs that tests/diffs reads.
 command -v npx >/dev/null || packages+=(nodejs npm)
 
 {
