@@ -2,7 +2,7 @@
 
 import re
 
-from control_plane.diffs.names import NO_FILE, QUOTED, USE_PREFIXES, require_relative, unquote
+from control_plane.diffs.names import NO_FILE, QUOTED, USE_PREFIXES, odd_ones, require_relative, unquote
 from control_plane.diffs.sections import Action, Lines, Section, refusal
 from control_plane.errors import Refusal
 from control_plane.git.objects import EXECUTABLE, FILE, LINK, SUBMODULE
@@ -80,7 +80,8 @@ def _name_section(names: str, action: Action, fields: dict[str, str], line: int)
     if old_prefix == prefix != ".":
         raise refusal("The path has no a/ and b/ prefix", USE_PREFIXES, path=new, line=line)
     section = Section(line, action, old_path, path)
-    section.odd_prefix = None if prefix in _GITS_OWN_PREFIXES else prefix
+    if not {old_prefix, prefix} <= _GITS_OWN_PREFIXES:
+        section.odd_prefixes, section.has_two_prefixes = odd_ones(old_prefix, prefix), True
     _require_name(section, fields.get("---"), NO_FILE if action == "create" else old, "new file mode")
     _require_name(section, fields.get("+++"), NO_FILE if action == "delete" else new, "deleted file mode")
     return section

@@ -50,9 +50,17 @@ class Intent:
             path, action = section.path, section.action
             source = before[section.old_path] if action in ("rename", "copy") else self._entries.get(path)
             is_new = action == "create" or (section.creates_if_absent and source is None)
+            if section.order_is_guessed and not _starts_from(section, source):
+                cause = "The log changes the file twice, and does not show in which order the changes apply"
+                raise section.refusal(cause, SQUASH)
             if source is None and not is_new:
                 cause = "The diff does not apply: the file does not exist at HEAD, or was removed earlier"
                 raise refusal(cause, _FROM_THE_ROOT, path=section.old_path, line=section.line)
+            if is_new and section.name_is_open:
+                cause = "The new file's name is ambiguous: it could end at its first space, or with the line"
+                raise section.refusal(
+                    cause, "End the `+++` line with a tab, or put the name in double quotes."
+                )
             result = self._result(section, None if is_new else source)
             if action == "delete" or (action == "rename" and section.old_path not in arrived):
                 self._entries.pop(section.old_path, None)
@@ -108,6 +116,15 @@ class Intent:
         if entry.oid not in self._contents:
             self._contents[entry.oid] = self._read(entry.oid)
         return self._contents[entry.oid]
+
+
+def _starts_from(section: Section, source: Entry | None) -> bool:
+    """Whether the section shows that it was made from the file as it is now."""
+    if source is None or section.action == "create":
+        return source is None and section.action == "create"
+    keeps_content = section.action != "copy" and not section.hunks and not section.old_id
+    is_same_content = keeps_content or names_blob(section.old_id, source.oid)
+    return is_same_content and section.old_mode in (None, source.mode)
 
 
 def _mode(section: Section, source: Entry | None) -> str:

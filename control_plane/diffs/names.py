@@ -6,7 +6,8 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 
-from control_plane.diffs.sections import refusal
+from control_plane.diffs.sections import Section, refusal
+from control_plane.errors import Refusal
 from control_plane.text import decode, encode
 
 NO_FILE = "/dev/null"
@@ -36,6 +37,17 @@ def unquote(name: str) -> str:
 def require_relative(name: str, line: int) -> None:
     if re.match(r"/|[A-Za-z]:[/\\]", name):
         raise refusal("The path is absolute", USE_PREFIXES, path=name, line=line)
+
+
+def two_files_refusal(section: Section) -> Refusal:
+    return section.refusal(
+        "The `---` and `+++` lines name different files, which could mean a rename or an edit",
+        f"{USE_PREFIXES} Only git's own format can rename.",
+    )
+
+
+def odd_ones(*prefixes: str) -> tuple[str, ...]:
+    return tuple(prefix for prefix in dict.fromkeys(prefixes) if prefix != ".")
 
 
 def check_path(path: str, line: int) -> None:

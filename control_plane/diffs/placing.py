@@ -70,6 +70,17 @@ def text_result(section: Section, content: bytes, budget: Budget, *, trust_numbe
     return b"".join([*pieces, content[done:]])
 
 
+def could_apply(section: Section, content: bytes, budget: Budget) -> bool:
+    """Whether the old lines of each hunk are somewhere in `content`."""
+    text = Text(content)
+    for hunk in section.hunks:
+        if not text.fits_at(hunk, hunk.start):
+            budget.work(len(content), section)
+            if not text.first_fits(hunk):
+                return False
+    return True
+
+
 def _only_fit(section: Section, text: Text, hunk: Hunk) -> int:
     fits = text.first_fits(hunk)
     if not fits:

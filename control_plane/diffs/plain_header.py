@@ -4,7 +4,15 @@ import re
 
 from control_plane.diffs.git_header import take_header_line
 from control_plane.diffs.hunks import read_hunks
-from control_plane.diffs.names import NO_FILE, USE_PREFIXES, require_relative, unquote
+from control_plane.diffs.names import (
+    NO_FILE,
+    USE_PREFIXES,
+    check_path,
+    odd_ones,
+    require_relative,
+    two_files_refusal,
+    unquote,
+)
 from control_plane.diffs.sections import Lines, Section, refusal
 
 _DATE_AFTER_SPACE = re.compile(r" (?:\d\d)?\d\d-\d\d-\d\d(?: \d\d:\d\d:\d\d(?:\.\d+)?)?(?: [-+]\d\d:?\d\d)?$")
@@ -17,7 +25,6 @@ class PlainHeaders:
 
     def __init__(self) -> None:
         self.keeps_first_folder = False
-        self._known_prefixes = {"a", "b", "."}
 
     def read_section(self, lines: Lines) -> Section:
         line = lines.number
@@ -27,18 +34,13 @@ class PlainHeaders:
         if not names:
             raise refusal(f"Both sides of the header are {NO_FILE}", line=line)
         self.keeps_first_folder |= "/" not in new
-        prefix = self._prefix(names, line)
-        paths = [name.partition("/")[2] if prefix else name for name in names]
-        path = min(paths, key=len)
-        if not all(other.startswith(path) and other[len(path) :] in _BACKUP_SUFFIXES for other in paths):
-            raise refusal(
-                "The `---` and `+++` lines name different files, which could mean a rename or an edit",
-                f"{USE_PREFIXES} Only git's own format can rename.",
-                path=names[-1],
-                line=line,
-            )
-        is_usual = old.startswith(("a/", NO_FILE)) and new.startswith(("b/", NO_FILE))
-        section = Section(line, "edit", path, path, odd_prefix=None if is_usual else prefix)
+        prefixes = self._prefixes(names, line)
+        paths = [name.partition("/")[2] if prefixes else name for name in names]
+        # Git takes the new name, unless that is the old one with something added.
+        path = paths[0] if paths[-1].startswith(paths[0]) else paths[-1]
+        section = Section(line, "edit", path, path, has_two_prefixes=len(set(prefixes)) == 2)
+        if not (old.startswith(("a/", NO_FILE)) and new.startswith(("b/", NO_FILE))):
+            section.odd_prefixes = odd_ones(*prefixes)
         section.hunks = read_hunks(lines, section)
         if old == NO_FILE:
             section.action = "create"
@@ -46,20 +48,25 @@ class PlainHeaders:
             section.action = "delete"
         else:
             section.creates_if_absent = not any(hunk.old for hunk in section.hunks)
+        if not all(other.startswith(path) and other[len(path) :] in _BACKUP_SUFFIXES for other in paths):
+            if path != paths[-1] or section.action == "delete" or section.creates_if_absent:
+                raise two_files_refusal(section)
+            check_path(paths[0], line)
+            section.ignored_names = (paths[0], old)
+        if section.action == "create" or section.creates_if_absent:
+            section.name_is_open = " " in new and not stamp and lines.all[line][-1] not in '"\t'
         return section
 
-    def _prefix(self, names: list[str], line: int) -> str | None:
-        """The folder that git drops from the last name, provided that it is surely not part of the path."""
+    def _prefixes(self, names: list[str], line: int) -> list[str]:
+        """The folders that git drops from the names."""
         prefixes = [name.partition("/")[0] for name in names if "/" in name]
         if self.keeps_first_folder:
             if {"a", "b"}.isdisjoint(prefixes):
-                return None
+                return []
             raise refusal("Only some paths have an a/ or b/ prefix", USE_PREFIXES, path=names[-1], line=line)
-        if len(set(prefixes)) == 2:
-            self._known_prefixes.update(prefixes)
-        elif len(prefixes) < len(names) or prefixes[0] not in self._known_prefixes:
+        if len(prefixes) < len(names):
             raise refusal("The path has no a/ and b/ prefix", USE_PREFIXES, path=names[-1], line=line)
-        return prefixes[-1]
+        return prefixes
 
 
 def _name_and_stamp(header: str, line: int) -> tuple[str, str]:

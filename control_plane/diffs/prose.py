@@ -2,8 +2,10 @@
 
 import re
 
+from control_plane.diffs.commits import ANNOUNCEMENTS, FENCES, Commit, Commits
 from control_plane.diffs.hunks import RECOUNT
 from control_plane.diffs.sections import REMAKE, Lines, Section, refusal
+from control_plane.diffs.wrappers import GIT_MAIL, HEADERS, ONE_LINE_LOG
 
 _UNIFIED = f"Send a unified diff. {REMAKE}"
 _OTHER_FORMAT = "This is an edit format other than a unified diff"
@@ -29,7 +31,8 @@ _LOST_CHANGES = [
     ),
     (
         r"Only in .*: |File .* while file |Symbolic links .* differ$|Property changes on: "
-        r"|Submodule \S++ (?:contains |[0-9a-f]++\.\.)",
+        r"|Submodule \S++ (?:contains |[0-9a-f]++\.\.)"
+        r"|=== (?:renamed |.*\(properties changed|\w+ symlink |target )",
         "The diff mentions a file, link, property or submodule whose change it does not hold",
         REMAKE,
     ),
@@ -49,43 +52,35 @@ _LOST_CHANGES = [
 ]
 _LOST_CHANGE = re.compile("|".join(f"({pattern})" for pattern, _, _ in _LOST_CHANGES), re.MULTILINE)
 _SHIFTED = re.compile(r"[ \t>\xa0]++(?:diff --git |@@ -\d)|.{1,40}?diff --git a/")
-_MAIL = re.compile(r"From [0-9a-f]{40,64} |Subject: ")
-_LOG_ENTRY = re.compile(r"commit [0-9a-f]{7,64}\b|# HG changeset patch|[0-9a-f]{7,64} ")
 _ENCODED = re.compile(r"content-transfer-encoding: *+(?:quoted-printable|base64)", re.IGNORECASE)
-_DIFFSTAT = re.compile(r" (\d{1,9}) files? changed")
-_VERSION = re.compile(r"\d+\.\d")  # What follows the dashes of the signature that git writes.
+_SWITCH = re.compile(r"-(?!-)|\+(?!\+)")
 _BULLET = re.compile(r"[-+] \S|--")
-_ANNOUNCEMENTS = ("Index: ", "diff -")
+_ANNOUNCEMENT = re.compile(r"Index: |diff -|=== (?=\w+ file )")
+_AFTER_AN_ANNOUNCEMENT = ("===", "--- ", "Binary file", *ANNOUNCEMENTS)
+_REMARK_OF_DIFF = re.compile(
+    r"(?:Only in|Binary files|Files?|Symbolic links) .*\n\n?(?:--- |Index: |diff -(?!-git))|\*{15}\n"
+)
 _LONGEST_LOOK = 8192
 _MOST_LINES = 100_000
 _NEVER_IN_A_MESSAGE = ("@@ -", "@@@ -", "diff --cc ", "diff --combined ", "\x1b[", "Interdiff")
 
 
 class Prose:
-    """Follows mails and log entries from one section to the next."""
+    """Judges each line that is in no section."""
 
     def __init__(self) -> None:
-        self._commit = 0
+        self._commits = Commits()
         self._skipped = 0
         self._last: Section | None = None
         self._last_end = 0
-        self._in_message = False
-        self._in_mail = False
         self._after_fence = False
-        self._mail_paths: set[str] = set()
-        self._stated_files = 0
+        self._after_words = False
         self._announced: dict[str, int] = {}
 
     def note(self, section: Section, lines: Lines) -> None:
-        if self._in_mail and self._mail_paths and self._last and section.line != self._last_end:
-            raise self._last.refusal(
-                "A diff seems to be quoted in the commit message, and git would apply it with the real one",
-                "Indent the quoted diff, or send `git diff --binary BASE TIP` without the message.",
-            )
-        section.commit = self._commit
+        self._commits.add(section, lines)
         self._last, self._last_end = section, lines.number
-        self._in_message = self._after_fence = False
-        self._mail_paths.add(section.path)
+        self._after_fence = self._after_words = False
         self._announced.clear()
 
     def skip_line(self, lines: Lines) -> None:
@@ -94,44 +89,47 @@ class Prose:
         if self._skipped > _MOST_LINES:
             cause = f"The diff is too large: over {_MOST_LINES:,} of its lines belong to no file"
             raise refusal(cause, line=number)
-        if line.isspace() or not line:
+        commit = self._commits.current
+        is_under_prose = commit.has_message and not commit.sections
+        if self._commits.follow(line, lines.peek(), number) or not line.strip():
             return
-        if _MAIL.match(line):
-            self._start_commit(is_mail=True)
-        elif not self._in_mail and _LOG_ENTRY.match(line):
-            self._start_commit(is_mail=False)
-            self._in_message = line.startswith(("commit", "#"))
-        elif (line == "-- " and self._in_mail) or (line in ("-- ", "--") and _VERSION.match(lines.peek())):
-            self._in_mail = self._in_message = bool(self._in_mail and not self._mail_paths)
-        elif self._in_message:
-            self._check_message(line, lines.peek(), number)
-        else:
+        if is_under_prose and commit.wrapper not in (None, ONE_LINE_LOG):
+            self._check_message(line, lines, number)
+        elif not (is_under_prose and self._after_words and _is_worded(line, lines.peek())):
             self._check_loose_line(line, lines.peek(), number)
+        self._after_words |= self._last is None and line[0] not in " +-\\"
+        if not is_under_prose or lines.peek().startswith(_AFTER_AN_ANNOUNCEMENT):
+            self._note_announcement(line, number)
 
-    def finish(self, lines: Lines) -> None:
+    def finish(self, lines: Lines) -> list[Commit]:
         last = lines.all[-1]
         if self._announced:
             cause = "A file is announced but no hunk follows, so the diff looks truncated"
             raise refusal(cause, line=min(self._announced.values()))
         if last and self._last_end == len(lines.all) and ("diff --git".startswith(last) or last == "@"):
             raise refusal("The diff ends inside a header, so it looks truncated", line=len(lines.all))
-        if self._in_mail and (not self._mail_paths or len(self._mail_paths) < self._stated_files):
-            cause = "The last mail has fewer files than it should and no signature, so it looks truncated"
-            raise refusal(cause, line=len(lines.all))
+        self._commits.finish(len(lines.all))
+        return self._commits.with_sections
 
-    def _start_commit(self, *, is_mail: bool) -> None:
-        self._commit += 1
-        self._in_mail = self._in_message = is_mail
-        self._mail_paths, self._stated_files = set(), 0
+    def _note_announcement(self, line: str, number: int) -> None:
+        found = _ANNOUNCEMENT.match(line)
+        if found and (earlier := self._announced.setdefault(found[0], number)) != number:
+            raise refusal("A file is announced but no hunk follows", line=earlier)
 
-    def _check_message(self, line: str, following: str, number: int) -> None:
-        """A commit message may say anything, short of being what is left of a damaged section."""
+    def _check_message(self, line: str, lines: Lines, number: int) -> None:
+        """A message may say anything, short of being what is left of a damaged section."""
+        commit, following = self._commits.current, lines.peek()
         if _ENCODED.match(line):
             fix = "Apply the mail with `git am`, then send `git diff --binary BASE TIP`."
             raise refusal("The mail is in a transfer encoding, which git would not decode", fix, line=number)
-        if stat := _DIFFSTAT.match(line):
-            self._stated_files = int(stat[1])
-        elif line.startswith(_NEVER_IN_A_MESSAGE) or self._stated_files or not self._in_mail:
+        is_free = commit.wrapper in (GIT_MAIL, HEADERS) or self._commits.is_counted_as_message(number)
+        if (
+            not is_free
+            or commit.stated_files
+            or self._announced
+            or line.startswith(_NEVER_IN_A_MESSAGE)
+            or _REMARK_OF_DIFF.match(f"{line}\n{following[:10]}\n{lines.peek(1)[:10]}")
+        ):
             self._refuse_lost_change(line, following, number)
 
     def _check_loose_line(self, line: str, following: str, number: int) -> None:
@@ -139,11 +137,8 @@ class Prose:
         touches_hunk = last is not None and bool(last.hunks) and number == self._last_end
         if not (touches_hunk and line[0] in "+- "):
             self._refuse_lost_change(line, following, number)
-        if line.startswith(("```", "~~~")):
+        if line.startswith(FENCES):
             self._after_fence = True
-        elif line.startswith(_ANNOUNCEMENTS):
-            if (earlier := self._announced.setdefault(line[:5], number)) != number:
-                raise refusal("A file is announced but no hunk follows", line=earlier)
         elif _SHIFTED.match(line):
             fix = "Start every line of the diff in the first column, with real newlines between them."
             raise refusal("A header is indented, quoted or joined to other text", fix, line=number)
@@ -164,3 +159,9 @@ class Prose:
             raise refusal(
                 cause, how_to_fix, path=self._last.path if self._last and is_about_last else None, line=number
             )
+
+
+def _is_worded(line: str, following: str) -> bool:
+    """Whether prose starts a line with a switch such as `-q`, and goes on as a hunk would not."""
+    hunk_goes_on = ("+", " ", "-", "diff -") if line[0] == "+" else ("+", "diff --git")
+    return bool(_SWITCH.match(line)) and not following.startswith(hunk_goes_on)

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from control_plane.config.gate import DiffConfig
 from control_plane.diffs import binary, git_header
 from control_plane.diffs.budget import SPLIT, Budget
+from control_plane.diffs.commits import Commit
 from control_plane.diffs.hunks import read_hunks
 from control_plane.diffs.names import USE_PREFIXES, check_path, parents
+from control_plane.diffs.order import is_newest_first, reverse_commits
 from control_plane.diffs.plain_header import PlainHeaders
 from control_plane.diffs.prose import Prose
 from control_plane.diffs.sections import REMAKE, Lines, Section, refusal
@@ -16,6 +18,7 @@ from control_plane.diffs.sections import REMAKE, Lines, Section, refusal
 DROPPED_BOM = "dropped a leading byte order mark"
 ADDED_NEWLINE = "added the missing last newline"
 UNDID_CRLF = "turned CRLF on every line into LF"
+PUT_OLDEST_FIRST = "put the commits in order, oldest first"
 _FOLDERS_PER_FILE = 10
 
 
@@ -36,7 +39,13 @@ def read_diff(text: str, limits: DiffConfig) -> Diff:
     _require_size(len(data), limits)
     _require_lines(text)
     budget = Budget(limits)
-    sections = _read_sections(Lines(text), limits, budget)
+    lines = Lines(text)
+    commits = _read_commits(lines, limits, budget)
+    if is_newest_first(commits):
+        data = reverse_commits(lines.all, commits).encode()
+        commits.reverse()
+        repairs += (PUT_OLDEST_FIRST,)
+    sections = [section for commit in commits for section in commit.sections]
     for section in sections if UNDID_CRLF in repairs else ():
         if section.action == "create" or section.creates_if_absent:
             raise section.refusal(
@@ -91,8 +100,8 @@ def _require_lines(text: str) -> None:
         raise refusal("The diff is one line in which the newlines are escaped as `\\n`", fix, line=1)
 
 
-def _read_sections(lines: Lines, limits: DiffConfig, budget: Budget) -> list[Section]:
-    sections, prose, plain = [], Prose(), PlainHeaders()
+def _read_commits(lines: Lines, limits: DiffConfig, budget: Budget) -> list[Commit]:
+    prose, plain = Prose(), PlainHeaders()
     files: set[str] = set()
     folders: set[str] = set()
     while not lines.at_end():
@@ -108,7 +117,6 @@ def _read_sections(lines: Lines, limits: DiffConfig, budget: Budget) -> list[Sec
             continue
         _check_section(section)
         prose.note(section, lines)
-        sections.append(section)
         files.add(section.path)
         folders.update(parents(section.path))
         if len(files) > limits.max_files or len(folders) > _FOLDERS_PER_FILE * limits.max_files:
@@ -117,10 +125,9 @@ def _read_sections(lines: Lines, limits: DiffConfig, budget: Budget) -> list[Sec
                 f"in {_FOLDERS_PER_FILE * limits.max_files:,} folders",
                 SPLIT.format("max_files"),
             )
-    if not sections:
+    if not files:
         raise refusal("The text holds no unified diff: no `diff --git` line, nor `---`, `+++` and `@@` lines")
-    prose.finish(lines)
-    return sections
+    return prose.finish(lines)
 
 
 def _read_git_section(lines: Lines, budget: Budget) -> Section:

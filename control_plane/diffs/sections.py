@@ -52,9 +52,16 @@ class Section:
     binary: Binary | None = None
     creates_if_absent: bool = False
     """Without git's headers, filling an empty file and creating one look alike."""
-    odd_prefix: str | None = None
-    """A first folder that git drops from the name, and that the author may have meant."""
+    name_is_open: bool = False
+    """The name has a space and nothing marks its end. GNU patch stops at the space, and git reads on."""
+    ignored_names: tuple[str, ...] = ()
+    """What its `---` line could name instead. That is some copy of the author's, unless the tree has it."""
+    odd_prefixes: tuple[str, ...] = ()
+    """First folders that git drops from the names, and that the author may have meant."""
+    has_two_prefixes: bool = False
     commit: int = 0
+    order_is_guessed: bool = False
+    """Its log could be read in either order, so it must prove that it starts from the file as it is."""
     bullets: dict[bytes, int] = field(default_factory=dict)
     """Prose after the last hunk that could also be read as removed lines, with its line numbers."""
 

@@ -7,9 +7,10 @@ from control_plane.config.gate import DiffConfig
 from control_plane.diffs.budget import SPLIT, Budget
 from control_plane.diffs.git_header import submodule_refusal
 from control_plane.diffs.intent import File, Intent
-from control_plane.diffs.names import USE_PREFIXES, names_git_folder
+from control_plane.diffs.names import names_git_folder
 from control_plane.diffs.reader import Diff
-from control_plane.diffs.sections import REMAKE, SQUASH, Section, refusal
+from control_plane.diffs.readings import refuse_other_readings
+from control_plane.diffs.sections import REMAKE, SQUASH, refusal
 from control_plane.errors import Refusal
 from control_plane.git.objects import (
     EXECUTABLE,
@@ -23,7 +24,7 @@ from control_plane.git.objects import (
 from control_plane.git.patching import Rejected, apply_to_files
 from control_plane.git.splice import Listing, PathConflict, splice
 from control_plane.git.store import ObjectStore
-from control_plane.text import one_line, quote_path, sha256
+from control_plane.text import one_line, sha256
 
 _MANY_FILES = 50
 
@@ -47,6 +48,7 @@ class Trial:
 
 
 def trial_apply(store: ObjectStore, base_tree: str, diff: Diff, limits: DiffConfig) -> Trial:
+    refuse_other_readings(store, base_tree, diff, limits)
     base = _named_files(store, base_tree, diff)
     _refuse_large_files(store.sizes_of({entry.oid for entry in base.values()}), base, diff, limits)
     read_blob = store.reader_of({entry.oid for entry in base.values()})
@@ -77,7 +79,6 @@ def trial_apply(store: ObjectStore, base_tree: str, diff: Diff, limits: DiffConf
 def _named_files(store: ObjectStore, tree: str, diff: Diff) -> dict[str, Entry]:
     files = {}
     for section in diff.sections:
-        _refuse_folder_as_prefix(store, tree, section)
         for path in {section.old_path, section.path}:
             if names_git_folder(path):
                 fix = "Leave git's own files out of the diff."
@@ -90,13 +91,6 @@ def _named_files(store: ObjectStore, tree: str, diff: Diff) -> dict[str, Entry]:
             elif entry and entry.mode != FOLDER:
                 files[path] = entry
     return files
-
-
-def _refuse_folder_as_prefix(store: ObjectStore, tree: str, section: Section) -> None:
-    if section.odd_prefix and (entry := store.entry_at(tree, section.odd_prefix)) and entry.mode == FOLDER:
-        folder = quote_path(f"{section.odd_prefix}/")
-        cause = f"The path is ambiguous: git drops {folder} as a prefix, but the repository has such a folder"
-        raise section.refusal(cause, USE_PREFIXES)
 
 
 def _refuse_large_files(

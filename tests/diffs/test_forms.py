@@ -248,14 +248,6 @@ def test_gits_outputs_for_reading_are_refused(trees, option, cause):
         trees.trial(BASE, trees.diff(BASE, BERRY, option))
 
 
-def test_a_log_that_changes_a_file_twice_newest_first_is_refused(trees):
-    first, _, last = trees.history(
-        BASE, BASE | {"rows.txt": f"{ROWS}x\n"}, BASE | {"rows.txt": f"y\n{ROWS}x\n"}
-    )
-    with pytest.raises(Refusal, match="twice"):
-        trees.trial(BASE, trees.output("log", "-p", f"{first}..{last}"))
-
-
 @pytest.mark.needs("diff")
 @pytest.mark.parametrize("zone", ["UTC0", "PST8"])
 def test_a_recursive_diff_creates_edits_and_deletes(trees, tmp_path, zone):

@@ -151,6 +151,31 @@ def test_a_genuine_series_gives_the_last_tree_or_is_told_to_squash(trees, states
         assert trial.tree == trees.tree(states[-1])
 
 
+@settings(max_examples=120)
+@given(histories(length=4), st.sampled_from([[], ["--reverse"]]), st.sampled_from(OPTIONS[:3]))
+def test_a_genuine_log_gives_the_last_tree_or_is_told_to_squash(trees, states, order, options):
+    commits = trees.history(*states)
+    text = trees.output("log", "-p", "--binary", *order, *options, f"{commits[0]}..{commits[-1]}")
+    try:
+        trial = trees.trial(states[0], text)
+    except Refusal as refusal:
+        assert "Squash" in refusal.how_to_fix
+    else:
+        stored = read_diff(text, DiffConfig()).data
+        assert trial.tree == trees.tree(states[-1]) == trees.stock_apply(states[0], stored)
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(st.sampled_from("abc"), rows), min_size=2, max_size=5), st.booleans())
+def test_a_log_of_edits_that_undo_nothing_always_lands(trees, edits, reverse):
+    states = [dict.fromkeys("abc", b"start\n")]
+    for number, (path, content) in enumerate(edits):
+        states.append(states[-1] | {path: content + b"version %d\n" % number})
+    commits = trees.history(*states)
+    text = trees.output("log", "-p", *["--reverse"] * reverse, f"{commits[0]}..{commits[-1]}")
+    assert trees.trial(states[0], text).tree == trees.tree(states[-1])
+
+
 def damaged(draw, text):
     """One mishap inside the body of a file's section. A whole lost section leaves a genuine diff."""
     lines = text.split("\n")[:-1]
