@@ -148,8 +148,6 @@ class Commits:
         if ended.sections and ended.has_message and ended.prose_follows and not ended.is_signed:
             raise _quoted(ended.sections[-1])
         _refuse_message_without_change(ended)
-        if not start.could_be_prose and not (ended.start and ended.start.could_be_prose):
-            self._keys.clear()
         self._keys.add(start.key)
         self._number += 1
         self._style = ""

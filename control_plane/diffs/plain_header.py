@@ -49,7 +49,7 @@ class PlainHeaders:
         else:
             section.creates_if_absent = not any(hunk.old for hunk in section.hunks)
         if not all(other.startswith(path) and other[len(path) :] in _BACKUP_SUFFIXES for other in paths):
-            if path != paths[-1] or section.action == "delete" or section.creates_if_absent:
+            if section.action == "delete" or section.creates_if_absent:
                 raise two_files_refusal(section)
             check_path(paths[0], line)
             section.ignored_names = (paths[0], old)

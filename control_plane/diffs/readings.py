@@ -30,9 +30,8 @@ def _refuse_folders_as_prefixes(
             users.setdefault(prefix, {}).setdefault(section.old_path, section)
     budget = Budget(limits)
     for prefix, by_path in users.items():
-        made = {s.path for s in by_path.values() if s.path != s.old_path}
-        firsts = [section for path, section in by_path.items() if path not in made] or [*by_path.values()]
-        if _fit_unstripped(store, tree, prefix, firsts, limits, budget):
+        firsts = list(by_path.values())
+        if _fit_unstripped(store, tree, prefix, firsts, limits.max_touched_bytes // len(users), budget):
             raise firsts[0].refusal(
                 f"The path is ambiguous, or has no prefix: git would drop {quote_path(f'{prefix}/')} from "
                 "it, but the diff fits the repository with that as a folder",
@@ -41,7 +40,7 @@ def _refuse_folders_as_prefixes(
 
 
 def _fit_unstripped(
-    store: ObjectStore, tree: str, prefix: str, sections: list[Section], limits: DiffConfig, budget: Budget
+    store: ObjectStore, tree: str, prefix: str, sections: list[Section], most_bytes: int, budget: Budget
 ) -> bool:
     folder = store.entry_at(tree, prefix)
     looks_like_a_prefix = prefix in ("a", "b") or any(section.has_two_prefixes for section in sections)
@@ -59,8 +58,7 @@ def _fit_unstripped(
     if not oids:
         return True
     sizes = store.sizes_of(oids)
-    if (total := sum(sizes[entry.oid] for _, entry in to_compare)) > limits.max_touched_bytes:
+    if sum(sizes[entry.oid] for _, entry in to_compare) > most_bytes:
         return True
-    budget.work(total, sections[0])
     read = store.reader_of(oids)
     return all(could_apply(section, read(entry.oid), budget) for section, entry in to_compare)

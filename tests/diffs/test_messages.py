@@ -103,8 +103,10 @@ def test_a_diff_that_is_quoted_with_a_margin_is_left_out(trees, header, margin):
         f"Description: x\n\ncommit 1a2b3c4\n\n    y\n\n{bump('h', 'git')}\n{bump('f', 'git')}",
         f"Description: x\n\n{bump('h')}{bump('f', 'quilt')}",
         f"I dropped this:\n\n{bump('h')}\n{bump('f', 'quilt')}",
+        f"I dropped this:\n\n{bump('h')}\n1a2b3c4 had it too.\n\n{bump('f')}",
+        f"Subject: x\n\n{bump('h')}-- \n2.39.5\n{bump('f')}",
     ],
-    ids=["original", "sent", "scissors", "fenced", "unfenced", "a commit", "no gap", "another style"],
+    ids=range(10),
 )
 def test_a_diff_that_a_reply_or_a_header_quotes_is_refused(trees, text):
     assert_quoted(trees, text)
@@ -172,6 +174,14 @@ def test_a_series_with_empty_commits_lands(trees, command):
     assert_lands(trees, trees.output(*command.split(), f"{commits[0]}..{commits[-1]}"), AGAIN)
 
 
+def test_a_last_mail_without_the_files_of_its_diffstat_is_no_empty_commit(trees):
+    first, _, last = trees.history(BASE, BUMPED, AGAIN)
+    cut = trees.output("format-patch", "--stdout", f"{first}..{last}").rpartition("diff --git")[0]
+    for text in (f"{cut}-- \n2.39.5\n", f"```\n{cut}```\n"):
+        with pytest.raises(Refusal, match="truncated"):
+            trees.trial(BASE, text)
+
+
 @pytest.mark.needs("hg")
 def test_mercurials_outputs_land_unless_they_quote_a_diff(trees, run):
     run("hg", "init")
@@ -181,6 +191,8 @@ def test_mercurials_outputs_land_unless_they_quote_a_diff(trees, run):
     run("hg", "commit", "-m", "Nothing", "--config", "ui.allowemptycommit=1")
     for command in ("export 1:3", "export --git 1:3", "log -pv -r 3:1", "log -p -r 1:3"):
         assert_lands(trees, run("hg", *command.split()), AGAIN)
+    run("hg", "commit", "-m", quoting("plain", ""), "--config", "ui.allowemptycommit=1")
+    assert_quoted(trees, run("hg", "export", "4", "1"))
     for files, message in [
         (BASE, quoting("hg", "")),
         (BUMPED, quoting("plain", "\nNot done.\n")),

@@ -49,7 +49,16 @@ def test_a_header_above_a_log_does_not_hide_that_its_order_is_a_guess(trees):
 
 def test_a_log_whose_order_does_not_matter_keeps_its_bytes(trees):
     text = log(trees, [BASE, SWITCHED, SWITCHED | MORE])
-    assert read_diff(text, DiffConfig()).data == text.encode()
+    numbered = "".join(f"revno: {n}\n--- /dev/null\n+++ b/{n}\n@@ -0,0 +1 @@\n+x\n" for n in (2, 1))
+    for each in (text, numbered):
+        assert read_diff(each, DiffConfig()).data == each.encode()
+
+
+def test_a_numbered_series_is_taken_in_its_own_order(trees):
+    last = BASE | {"rows": f"{ROWS}x\n", "copy": ROWS}
+    first, _, tip = trees.history(BASE, BASE | {"copy": ROWS}, last)
+    text = trees.output("format-patch", "--stdout", "-C", "-C", f"{first}..{tip}")
+    assert trees.trial(BASE, text).tree == trees.tree(last)
 
 
 @pytest.mark.parametrize("undone", [BASE | {"f": "2\n"}, SWITCHED], ids=["content", "mode"])

@@ -65,6 +65,12 @@ TWO_READINGS = {
         "different files",
     ),
     "a longer new name": (plain("a/u", "b/u.yml"), {"u": ONE}, "different files"),
+    "two names for a deletion": (
+        plain("a/v", "b/u\t1970-01-01 00:00:00 +0000", "@@ -1 +0,0 @@\n-1\n"),
+        {"u": ONE},
+        "different files",
+    ),
+    "a copy by a roundabout name": (plain("a/./v", "b/u"), {"u": ONE, "v": ONE}, "names no file"),
     "two names for a new file": (plain("a/m", "b/n", NEW), {"u": ONE}, "different files"),
     "a space in a new name": (plain("/dev/null", "b/n (new file)", NEW), {"u": ONE}, "first space"),
 }
