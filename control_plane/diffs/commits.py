@@ -195,6 +195,8 @@ class Commits:
         commit = self.current
         _refuse_message_without_change(commit)
         files = len({section.path for section in commit.sections})
+        if files and commit.wrapper is GIT_MAIL and commit.style not in GIT_MAIL.own_styles:
+            return  # Another tool has rewritten the files, as for a backport, so git's count is out of date.
         is_short = files < max(commit.stated_files, 1)
         if commit.is_mail and is_short and not (commit.is_signed and (files or not commit.stated_files)):
             cause = "The last mail has fewer files than it should and no signature, so it looks truncated"

@@ -174,6 +174,14 @@ def test_a_series_with_empty_commits_lands(trees, command):
     assert_lands(trees, trees.output(*command.split(), f"{commits[0]}..{commits[-1]}"), AGAIN)
 
 
+def test_gits_diffstat_counts_only_above_the_files_that_git_wrote(trees):
+    mail = trees.output("format-patch", "--stdout", "-1", trees.history(BASE, BUMPED)[1])
+    head = mail.partition("diff --git")[0]
+    assert_lands(trees, head + bump("f", "quilt"), BASE | {"f": "2\n"})
+    with pytest.raises(Refusal, match="truncated"):
+        trees.trial(BASE, head + bump("f", "git"))
+
+
 def test_a_last_mail_without_the_files_of_its_diffstat_is_no_empty_commit(trees):
     first, _, last = trees.history(BASE, BUMPED, AGAIN)
     cut = trees.output("format-patch", "--stdout", f"{first}..{last}").rpartition("diff --git")[0]
