@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from control_plane.diffs.reader import PUT_OLDEST_FIRST
+from control_plane.record.paths import RECEIPTS
 from tests.support.gate import running_gate
 from tests.support.large_diffs import PAST_A_LIMIT, ZEROS, new_files
 
@@ -108,3 +110,13 @@ def test_a_diff_past_a_limit_is_refused(gate, name):
     data = gate.propose(make())["data"]
     assert data["failed_field"] == "diff"
     assert re.search(cause, data["reason"])
+
+
+def test_a_log_lands_oldest_first_and_the_receipt_says_so(gate, trees):
+    first, _, last = trees.history({"f": "1\n"}, {"f": "2\n"}, {"f": "3\n"})
+    start_from(gate, {"f": ("100644", b"1\n")})
+    landed = gate.land(trees.output("log", "-p", f"{first}..{last}"))
+    assert landed["verdict"] == "PASS"
+    assert changed_files(gate.repo, landed["commit"]) == {"f": ("100644", b"3\n")}
+    receipts = (gate.repo.root / RECEIPTS).glob("*.md")
+    assert any(PUT_OLDEST_FIRST in receipt.read_text() for receipt in receipts)
