@@ -38,20 +38,17 @@ def attestation_schema():
             "additionalProperties": False,
         }
 
-    def resources(*digests):
+    def resource(*digests):
         text = {"type": "string"}
-        return {
-            "type": "array",
-            "minItems": 1,
-            "items": closed({"name": text, "digest": closed(dict.fromkeys(digests, text))}),
-        }
+        return closed({"name": text, "digest": closed(dict.fromkeys(digests, text))})
 
+    files = {"type": "array", "minItems": 1, "items": resource("sha256")}
     landing = READERS["uniLanding"].json_schema()
     definitions = landing.pop("$defs")
     predicate = closed(
         {
             "result": {"enum": ["PASSED", "WARNED", "FAILED"]},
-            "configuration": resources("sha256"),
+            "configuration": files,
             "uniLanding": landing,
         },
         {
@@ -61,7 +58,7 @@ def attestation_schema():
     )
     statement = {
         "_type": {"const": "https://in-toto.io/Statement/v1"},
-        "subject": resources("gitCommit", "gitTree"),
+        "subject": files | {"prefixItems": [resource("gitCommit", "gitTree")]},
         "predicateType": {"const": "https://in-toto.io/attestation/test-result/v0.1"},
         "predicate": predicate,
     }

@@ -49,15 +49,10 @@ class Client:
     async def call_tool(
         self, tool: str, arguments: dict[str, Any], on_progress: Callable[[str], None] = lambda _: None
     ) -> dict[str, Any]:
-        """The whole wait and the whole of a dry run's lists, in as many calls as the gate needs."""
+        """A dry run's lists come whole, in as many calls as they need."""
         if tool == "uni_check_change":
             return await self._dry_run(arguments)
-        reply = await self._call(tool, arguments, on_progress)
-        of_the_first = {key: reply[key] for key in ("tool", "help", "audit_id") if key in reply}
-        while seconds := reply["data"].pop("wait_seconds_left", 0):
-            again = {"request_id": reply["data"]["request_id"], "wait_seconds": seconds}
-            reply = await self._call("approvals_status", again, on_progress)
-        return reply | of_the_first
+        return await self._call(tool, arguments, on_progress)
 
     async def _dry_run(self, arguments: dict[str, Any]) -> dict[str, Any]:
         lists: dict[str, list[Any]] = {"flags": [], "files": []}

@@ -50,7 +50,7 @@ class ServerConfig(Section):
     public_root: str | None = None
     """The folder to publish into. Unset: `public` in the state folder."""
     max_wait_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 50
-    """The longest that one MCP call waits, whatever it asks for. Many clients give up after 60 s."""
+    """The longest that an agent program's MCP call waits, whatever it asks for. Many give up after 60 s."""
 
 
 class WebhookConfig(Section):

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter
 
 from control_plane.errors import GateError
-from control_plane.record.format1 import LandingV1
+from control_plane.record.format1 import PATCH, RECEIPT, LandingV1
 from control_plane.record.format2 import Gap, LandingV2, Merge
 from control_plane.record.signing import payload_of
 from control_plane.text import canonical_json, one_line
@@ -48,9 +48,15 @@ def _statement(facts: Facts, as_signed: object) -> dict[str, Any]:
             tests: [facts.launcher.path],
             _LANDING: as_signed,
         }
+    subjects = [{"name": facts.name, "digest": digest}]
+    if isinstance(facts, LandingV2 | Merge):  # Tools such as cosign match only a file's SHA-256.
+        hashes = facts.entry_hashes()
+        subjects += [
+            {"name": name, "digest": {"sha256": hashes[name]}} for name in (RECEIPT, PATCH) if name in hashes
+        ]
     return {
         "_type": "https://in-toto.io/Statement/v1",
-        "subject": [{"name": facts.name, "digest": digest}],
+        "subject": subjects,
         "predicateType": kind,
         "predicate": predicate,
     }

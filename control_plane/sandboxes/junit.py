@@ -16,8 +16,8 @@ _MOST_MESSAGES, _MESSAGE_CHARACTERS = 500, 2000
 _ROOTS = ("testsuites", "testsuite")
 _NOT_RUN = ("notrun", "disabled", "skipped")  # The `status` that GoogleTest and CTest give.
 _NO_CLASS = ("", "test")  # Node calls every class "test", and names its groups as suites.
-# Runners copy a test's colours into their XML, where such characters are not allowed.
-_CONTROLS = re.compile(rb"\x1b\[[0-9;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f]|&#(?:x1[bB]|27);")
+# Runners copy a test's colours into their XML, where such characters are not allowed, or spell them out.
+_CONTROLS = re.compile(rb"(?:\x1b|#x1B)\[[0-9;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f]|&#(?:x1[bB]|27);")
 
 
 class _Unreadable(Exception):

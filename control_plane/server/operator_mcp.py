@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import time
 from collections.abc import Sequence
 from itertools import count
@@ -21,6 +22,7 @@ from control_plane.server.registry import Answer, Call, Kind, Tool, check_regist
 from control_plane.server.sizes import USUAL_ROOM, shortened_to
 from control_plane.text import visible
 from control_plane.web.access import gate_url
+from control_plane.web.agent_programs import is_agent_program
 from schemas.calls import meant_for_the_tool
 from schemas.replies import OPERATOR_SERVER, VERSION, flat_reply
 
@@ -46,12 +48,13 @@ def build_mcp(gate: Gate, declared: Sequence[Tool]) -> Server[Any]:
         async def report_progress(message: str) -> None:
             await context.session.report_progress(next(steps), message=message)
 
+        patience = gate.config.server.max_wait_seconds if is_agent_program(context.request) else math.inf
         call = Call(
             gate,
             context.request.scope["caller"],
             gate_url(context.request, gate.config.server),
             report_progress,
-            time.monotonic(),
+            time.monotonic() + patience,
         )
         answer = await _answer(tool, call, meant_for_the_tool(params.arguments))
         return await to_thread.run_sync(_result, gate, tool, answer)

@@ -34,7 +34,7 @@ class Call(NamedTuple):
     caller: Caller
     gate_url: str  # As the caller reaches it.
     report_progress: Callable[[str], Awaitable[None]]
-    began: float  # By `time.monotonic`.
+    deadline: float  # By `time.monotonic`: when its client's patience ends.
 
 
 class Answer(NamedTuple):

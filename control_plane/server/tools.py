@@ -48,16 +48,11 @@ async def _about_a_request(work: Callable[[], T]) -> T:
 
 
 async def _outcome(call: Call, handled: Handled, seconds: float) -> Answer:
-    # A client's patience runs from the start of the call, so the time that the checks took counts.
-    allowed = max(0, call.began + call.gate.config.server.max_wait_seconds - time.monotonic())
+    allowed = max(0, call.deadline - time.monotonic())
     async for summary in call.gate.follow(handled.request.id, min(seconds, allowed)):
         if news := _progress(summary):
             await call.report_progress(f"Request {summary.request_id} {news}.")
-    answer = answer_about(summary, handled.audit_id)
-    left = round(call.began + seconds - time.monotonic(), 1)
-    if left >= 1 and summary.is_worth_waiting_for and not call.gate.watchers.closed:
-        return answer._replace(data=answer.data | {"wait_seconds_left": left})
-    return answer
+    return answer_about(summary, handled.audit_id)
 
 
 def _progress(summary: Summary) -> str | None:

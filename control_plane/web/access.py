@@ -15,6 +15,7 @@ from control_plane.errors import Forbidden, GateError, Refusal
 from control_plane.state.requests import Conflict, UnknownRequest
 from control_plane.state.tokens import Caller, Role, Tokens
 from control_plane.web import mcp_refusals
+from control_plane.web.agent_programs import is_agent_program
 from control_plane.web.turns import CallsUnderWay, TooManyCalls
 
 
@@ -90,7 +91,7 @@ class GuardedMcp:
                 require_token, request, self._tokens, "agent", "operator", "reviewer"
             )
         except (Unauthenticated, Forbidden) as error:
-            if request.method != "POST":  # Only a POST is a call.
+            if request.method != "POST" or not is_agent_program(request):
                 raise
             return await (await mcp_refusals.bad_token(request, error))(scope, receive, send)
         if int(request.headers.get("content-length", 0)) > self._max_body:

@@ -6,7 +6,7 @@ import subprocess
 import tomllib
 
 import pytest
-from mcp import Client, MCPError, StdioServerParameters
+from mcp import Client, StdioServerParameters
 
 from control_plane.publishing.folder import start_folder
 from tests.public.rig import MCP_HEADERS, NPX, PublicServer
@@ -15,6 +15,11 @@ from tests.support.gate import new_file, running_gate
 
 NEWEST = "2026-07-28"
 REVISIONS = {"claude-code": NEWEST, "codex": "2025-06-18", "gemini": "2025-11-25"}
+USER_AGENTS = {
+    "claude-code": "claude-code/2.1.358 (sdk-cli)",
+    "codex": "codex-mcp-client/0.177.4",
+    "gemini": "node",
+}
 ADVICE = "Put a token from `uni-gate token add NAME --role agent` in UNI_GATE_AGENT_TOKEN"
 
 
@@ -33,6 +38,7 @@ def post(gate, client, token, method, **params):
         REVISIONS[client],
         MCP_HEADERS | ({"Authorization": f"Bearer {token}"} if token else {}),
     )
+    headers |= {"User-Agent": USER_AGENTS[client]}
     if revision == NEWEST:
         about = {"protocolVersion": revision, "clientCapabilities": {"roots": {"listChanged": True}}}
         params["_meta"] = {f"io.modelcontextprotocol/{key}": value for key, value in about.items()}
@@ -120,22 +126,15 @@ def test_a_token_of_the_wrong_role_is_explained(gate):
     ids=range(7),
 )
 def test_a_stranger_s_odd_or_large_body_gets_the_same_advice_without_an_id(gate, body):
-    response = gate.http.post(f"{gate.url}/prod-mcp", content=body)
+    response = gate.http.post(f"{gate.url}/prod-mcp", content=body, headers={"User-Agent": "undici"})
     assert (response.status_code, response.json()["id"], ADVICE in response.text) == (400, None, True)
 
 
-def test_our_own_command_and_the_python_client_pass_the_advice_on(gate):
-    said = gate.cli(
-        "propose", "-", stdin=new_file("x"), env={"UNI_GATE_AGENT_TOKEN": "wrong"}, status=1
-    ).stderr
-    assert ("missing, unknown or revoked" in said, ADVICE in said) == (True, True)
-
-    async def connect():
-        async with gate.session("wrong"):
-            pass
-
-    with pytest.RaisesGroup(pytest.RaisesExc(MCPError, match=ADVICE), flatten_subgroups=True):
-        asyncio.run(connect())
+def test_any_other_caller_with_a_bad_token_gets_401_and_the_reason(gate):
+    response = gate.http.post(f"{gate.url}/prod-mcp", json={"jsonrpc": "2.0", "id": 1, "method": "ping"})
+    assert (response.status_code, "Authorization: Bearer" in response.json()["how_to_fix"]) == (401, True)
+    wrong = {"UNI_GATE_AGENT_TOKEN": "wrong"}
+    assert "unknown or revoked" in gate.cli("propose", "-", stdin=new_file("x"), env=wrong, status=1).stderr
 
 
 @pytest.mark.parametrize("client", ["claude-code", "gemini"])

@@ -1,4 +1,4 @@
-"""No call waits longer than clients do, and a caller who wants more is told how to go on."""
+"""No call waits longer than an agent's program does, and the agent is told how to go on."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -22,16 +22,15 @@ def test_the_default_and_longest_waits_are_under_a_minute():
 
 
 def test_a_long_wait_is_cut_short_with_the_way_to_go_on(gate):
+    gate.client_headers = {"User-Agent": "node"}
     sent = gate.send(EDIT, wait_seconds=3600)
     about = {"request_id": sent["data"]["request_id"], "wait_seconds": 3600}
     for reply in (sent, gate.call("approvals_status", about)):
-        assert (reply["data"]["state"], reply["data"]["wait_seconds_left"] > 3000) == ("pending", True)
+        assert reply["data"]["state"] == "pending"
         assert "Call approvals_status with this request_id and wait_seconds" in reply["how_to_fix"]
-    gate.decide(about["request_id"], "deny").raise_for_status()
-    assert "wait_seconds_left" not in gate.call("approvals_status", about)["data"]
 
 
-def test_propose_waits_as_long_as_it_was_asked_to_over_many_calls(gate):
+def test_any_other_caller_waits_as_long_as_it_asked_to(gate):
     def propose(name, wait, status):
         command = ["propose", "-", "--title", "Add", "--wait", wait, "--json"]
         return json.loads(gate.cli(*command, stdin=new_file(name), status=status).stdout)

@@ -1,13 +1,13 @@
 """The main flow in Firefox, and behind nginx with TLS."""
 
-import shutil
 import socket
 import subprocess
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.console.firefox import CONTROL, ENTER, firefox
 from tests.console.rig import Beside, button, chromium, sign_in
 from tests.support.gate import LiveGate, eventually
 
@@ -26,7 +26,7 @@ http {{
 """
 
 
-def review_by_keys(page, gate, url):
+def review_in_chromium(page, gate, url):
     denied, approved = gate.add("one.md"), gate.add("two.md")
     gate.rehearsal(denied), gate.rehearsal(approved)
     sign_in(page, url, gate.operator_token)
@@ -47,19 +47,28 @@ def review_by_keys(page, gate, url):
 
 
 @pytest.mark.needs("firefox-esr")
-def test_the_main_flow_in_firefox(open_flow):
-    gate = Beside(open_flow())
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        browser = playwright.firefox.launch(
-            channel="moz-firefox",
-            executable_path=shutil.which("firefox-esr"),
-            firefox_user_prefs={"network.dns.disabled": True},  # So that it calls none of its maker's hosts.
-        )
-        # A stock Firefox cannot be told to pretend these.
-        as_it_is = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
-        review_by_keys(browser.new_page(**as_it_is), gate, gate.url)
-        browser.close()
+def test_the_main_flow_in_firefox(open_flow, tmp_path):
+    gate = open_flow()
+    denied, approved = gate.add("one.md"), gate.add("two.md")
+    gate.rehearsal(denied), gate.rehearsal(approved)
+    with firefox(tmp_path / "firefox") as tab:
+        tab.open(gate.url)
+        tab.click("#token")
+        tab.type(gate.operator_token + ENTER)
+        tab.wait_for("#for-operator", "Add one.md")
+        tab.click(f"#request-{denied}")
+        tab.wait_for("#proof", "none weakened")
+        tab.click("#file-0 .diff .added i + i")
+        tab.type("Not this.")
+        tab.click("[data-opens=deny]")
+        tab.click("#deny .danger")
+        tab.wait_for("#state", "denied")
+        tab.type("n")
+        tab.wait_for("h1", "Add two.md")
+        tab.type("a")
+        tab.type(ENTER, holding=CONTROL)
+        tab.wait_for("#merge", "It is on main")
+    assert gate.outcome(denied)["note"] == "one.md:1: Not this."
 
 
 @contextmanager
@@ -88,7 +97,7 @@ def test_the_main_flow_behind_a_tls_proxy_which_answers_502_once_the_gate_is_dow
         gate = Beside(open_flow(env={"UNI_GATE_SERVER__URL": url}))
         with tls_proxy(tmp_path / "proxy", port, gate.url), chromium() as browser:
             page = browser.new_page(ignore_https_errors=True)
-            review_by_keys(page, gate, url)
+            review_in_chromium(page, gate, url)
             assert [cookie["secure"] for cookie in page.context.cookies()] == [True]
             page.goto(f"{url}/requests/{gate.add('three.md')}")
             button(page, "Deny…").click()

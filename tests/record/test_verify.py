@@ -286,3 +286,19 @@ def test_openssl_alone_confirms_the_signature_by_the_recipe_in_the_docs(stranger
     for attestation, status in ((honest, 0), (honest.replace(b'"payload": "ey', b'"payload": "ez'), 1)):
         (tmp_path / ATTESTATION).write_bytes(attestation)
         assert subprocess.run(["sh", "-ec", recipe], cwd=tmp_path).returncode == status
+
+
+@pytest.mark.needs("cosign")
+def test_a_stock_cosign_checks_the_claims_by_the_recipe_in_the_docs(stranger, tmp_path):
+    page = (Path(__file__).parents[2] / "docs/verifying.md").read_text()
+    (recipe,) = [block for block in re.findall(r"```sh\n(.*?)```", page, re.DOTALL) if "cosign" in block]
+    (tmp_path / "public-key.pem").write_bytes(stranger.gate.public_key.read_bytes())
+    attestation, receipt = stranger.stored(ATTESTATION), stranger.stored(RECEIPT)
+    for signed, shown, status in (
+        (attestation, receipt, 0),
+        (attestation, receipt + b"\n", 1),
+        (attestation.replace(b'"payload": "ey', b'"payload": "ez'), receipt, 1),
+    ):
+        (tmp_path / ATTESTATION).write_bytes(signed)
+        (tmp_path / RECEIPT).write_bytes(shown)
+        assert subprocess.run(["sh", "-ec", recipe], cwd=tmp_path).returncode == status

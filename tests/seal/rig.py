@@ -20,7 +20,7 @@ from control_plane.record.paths import tag_ref
 from control_plane.record.signing import SigningKey, create_key
 from control_plane.record.steps import walk_steps
 from control_plane.runs.archive import Attempt
-from control_plane.runs.runner import Result
+from control_plane.runs.runner import judge_run
 from control_plane.sandboxes.interface import Run
 from control_plane.state.request import ApprovedChange, CheckedChange, Contents, Decision, Payload, Request
 from control_plane.state.runs import KnownRun
@@ -32,6 +32,7 @@ FILES = {
     "one.sh": "echo one\n",
     "two.sh": "echo two\n",
     "all.sh": "echo all\n",
+    "owing.sh": "run --junit $UNI_JUNIT_XML\n",
     "kept.txt": "old\n",
     "gone.txt": "gone\n",
 }
@@ -42,12 +43,22 @@ def digest(content):
     return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()
 
 
-def attempt(tree, files=None, *, launcher="one.sh", cause=None, at=STARTED, **facts):
+def attempt(tree, files=None, *, launcher="one.sh", cause=None, at=STARTED, owed=False, **facts):
     run = replace(
         Run(tree, files or {}, 0, None, None, b"out\n", b"err\n", 1.5, {"kind": "none"}, {}), **facts
     )
-    verdict, why = Result(run).judgement
-    known = KnownRun(key="key", tree=tree, command=["sh", launcher], started_at=at, verdict=verdict, why=why)
+    known = KnownRun(
+        key="key",
+        tree=tree,
+        command=["sh", launcher],
+        started_at=at,
+        seconds=run.seconds,
+        on_overlay=False,
+        gave_report=run.report is not None,
+        tests=None,
+        owes_report=owed,
+        **judge_run(run, owes_report=owed)._asdict(),
+    )
     return Attempt(run, known, cause)
 
 
@@ -139,10 +150,11 @@ class Rig:
     def second(self):
         return self.approve({"more.txt": "more\n"}, "two.sh")
 
-    def land(self, approved, attempts=None, *, previous=None, ledger=None, key=None):
+    def land(self, approved, attempts=None, *, previous=None, ledger=None, key=None, proof=None):
         sealed = seal(
             approved,
             attempts or [attempt_at(approved)],
+            proof,
             algorithm="sha1",
             key=key or self.key,
             previous_evidence=previous,

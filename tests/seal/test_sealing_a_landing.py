@@ -53,7 +53,11 @@ def test_the_standard_fields_say_what_was_tested(rig):
     entry = rig.land(rig.first, [attempt_at(rig.first, exit_code=1)])
     statement = json.loads(base64.b64decode(json.loads(entry.attestation)["payload"]))
     subject = {"gitCommit": entry.facts.commit, "gitTree": rig.first.request.change.tree}
-    assert statement["subject"] == [{"name": rig.first.request.change.tag, "digest": subject}]
+    assert statement["subject"] == [
+        {"name": rig.first.request.change.tag, "digest": subject},
+        {"name": "receipt.md", "digest": {"sha256": digest(entry.receipt)}},
+        {"name": "change.patch", "digest": {"sha256": digest(rig.first.payload.diff)}},
+    ]
     del statement["predicate"]["uniLanding"]
     assert statement["predicate"] == {
         "result": "FAILED",

@@ -27,7 +27,7 @@ BASE_FILES = {
 }
 EDIT = "--- a/fruit.txt\n+++ b/fruit.txt\n@@ -1,3 +1,3 @@\n apple\n-banana\n+blueberry\n cherry\n"
 BOTH_SANDBOXES = ["bwrap", pytest.param("docker", marks=pytest.mark.docker)]
-PATIENT = {"UNI_GATE_SERVER__MAX_WAIT_SECONDS": "600"}  # So that one call outlasts a slow machine.
+
 UNI_GATE = [sys.executable, "-P", "-m", "control_plane"]
 
 
@@ -53,8 +53,9 @@ class LiveGate:
         self.folder = Path(folder)
         self.repo = repo or Repo.create(self.folder / "repo", BASE_FILES | (files or {}))
         self.state, self.log = self.folder / "state", self.folder / "server.log"
-        self.env = os.environ | {"UNI_GATE_STATE": str(self.state), "NO_COLOR": "1"} | PATIENT | (env or {})
+        self.env = os.environ | {"UNI_GATE_STATE": str(self.state), "NO_COLOR": "1"} | (env or {})
         self.process = self.url = None
+        self.client_headers = {}
         self.http = httpx2.Client(timeout=120, trust_env=False, verify=False)
         made = json.loads(self.cli("init", "--sandbox", sandbox, *init, "--json").stdout)
         self.agent_token, self.operator_token = made["agent_token"], made["operator_token"]
@@ -114,7 +115,7 @@ class LiveGate:
 
     @asynccontextmanager
     async def session(self, token=None, **options):
-        headers = {"Authorization": f"Bearer {token or self.agent_token}"}
+        headers = {"Authorization": f"Bearer {token or self.agent_token}"} | self.client_headers
         async with (
             httpx2.AsyncClient(headers=headers, timeout=120, trust_env=False, verify=False) as http,
             Client(streamable_http_client(f"{self.url}/prod-mcp", http_client=http), **options) as client,
