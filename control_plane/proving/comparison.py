@@ -12,6 +12,7 @@ _NOT_RUN_AS_BEFORE = "It passed on the base, but its old form did not get to run
 _NOT_REACHED = "It passed on the base, and the change's failed run did not reach it."
 _OTHER_PARAMETERS = "Its parameters differ between the runs, so its cases cannot be matched."
 _FAILS_BESIDE_TESTS = "It fails with the base's test files, though no test does."
+_NO_REPORT = "With the base's test files it gave no report, so those tests could not be followed."
 _MAYBE_RENAMED = "It is gone, and a new test may be an edited form of it."
 
 
@@ -57,7 +58,8 @@ def turning_green(
 def breaking(launcher: str, base: Outcomes, with_old_tests: Outcomes) -> Finding:
     turns_red = (base.verdict, with_old_tests.verdict) == ("PASS", "FAIL")
     if not (base.has_report and with_old_tests.has_report):
-        return Finding([launcher] if turns_red else [], {})
+        goes_silent = base.has_report and not turns_red
+        return Finding([launcher] if turns_red else [], {launcher: _NO_REPORT} if goes_silent else {})
     finding = Finding([], {})
     for name, fate in with_old_tests.fates(base.that("passed"), (base,)).items():
         if fate in ("failed", "unloaded"):

@@ -16,7 +16,8 @@ from control_plane.record.proof import Doubt, Proof, Role
 
 _MOST_HUNKS = 500
 _FEW_FAILURES = 3  # So few may be chance.
-_LEAST_PATIENCE_SECONDS, _TIMES_THE_REHEARSAL = 10, 5
+_TIMES_THE_USUAL = 5
+_HANGS = "The {} ran far longer than the change and the base, and was stopped."
 _NOT_MIXABLE = "The change's tests and the base's code cannot share a tree: one name is a file and a folder."
 _NOT_GREEN = "No hunk was undone, since the change does not pass."
 _OUT_OF_TIME = "Some hunks were not tried within `proof.budget_seconds`, or ran far longer when undone."
@@ -86,12 +87,19 @@ class Experiment:
 
     def _confirmed(self, variant: Variant, role: Role, find: Callable[[Outcomes], Finding]) -> Finding:
         """Run the tree until what is found has stood `repeats` more runs. A flaky test resets the count."""
-        findings, stood = [find(self.runs.outcomes(variant, role))], 0
+
+        def found_in(repeat: int) -> Finding:
+            try:
+                return find(self.runs.outcomes(variant, role, repeat, self._patience()))
+            except TimeoutError:
+                return Finding([], {self.launcher: _HANGS.format(role)})
+
+        findings, stood = [found_in(0)], 0
         repeats = 0 if variant.tree == self.variants.change.tree else self.config.repeats
         while (
             (sure := comparison.confirmed(findings).sure) and stood < repeats and len(findings) <= 3 * repeats
         ):
-            findings.append(find(self.runs.outcomes(variant, role, len(findings))))
+            findings.append(found_in(len(findings)))
             stood = stood + 1 if comparison.confirmed(findings).sure == sure else 0
         return comparison.confirmed(findings)
 
@@ -102,14 +110,18 @@ class Experiment:
             left = deadline - self.runs.seconds
             if left <= usual and repeat >= len(self.runs.known(variant)):
                 raise TimeoutError
-            patience = min(left, max(_LEAST_PATIENCE_SECONDS, _TIMES_THE_REHEARSAL * usual))
-            run = self.runs.outcomes(variant, "hunk undone", repeat, patience)
+            run = self.runs.outcomes(variant, "hunk undone", repeat, min(left, self._patience()))
             if run.verdict == "PASS":  # With fewer tests, the hunk held one.
                 return len(run.that("passed")) < len(change.that("passed"))
             failed = run.that("failed") or [self.launcher]
             if len(failed) > _FEW_FAILURES or not set(failed).isdisjoint(proof.turns_green):
                 break
         return True
+
+    def _patience(self) -> float:
+        """A test of a fix for an endless loop would otherwise hold a sandbox until the launcher's own limit."""
+        runs = [self.runs.rehearsal, *self.runs.known(self.variants.base)]
+        return max(self.config.least_patience_seconds, _TIMES_THE_USUAL * max(run.seconds for run in runs))
 
     def _updated(self, proof: Proof, **changes: object) -> Proof:
         return proof.model_copy(update={**changes, "runs": list(self.runs.listed.values())})

@@ -91,6 +91,11 @@ def test_new_tests_that_do_not_compile_on_the_base_are_unsure():
     assert (proof.turns_green, list(doubts(proof))) == ([], ["new"])
 
 
+def test_old_tests_that_give_no_report_on_the_new_code_are_not_taken_for_unharmed():
+    proof = prove(run("old"), run("old"), old_tests=[Outcomes("PASS", None)])
+    assert (proof.broken, list(doubts(proof))) == ([], ["check.sh"])
+
+
 def test_only_the_file_that_no_longer_loads_is_broken():
     tests = "a.x::one a.x.Class::two b::three"
     proof = prove(run(tests), run(tests), old_tests=[run("", "pytest::a.x")])

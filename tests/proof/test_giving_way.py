@@ -9,11 +9,13 @@ from tests.support.sandboxes import processes_with, unique_sleep
 ONE_SANDBOX = {"UNI_GATE_SANDBOX__PARALLEL": "1"}
 
 
-def napping_gate(open_flow, **env):
+def napping_gate(open_flow):
     """Undoing one file of the pair makes its run sleep."""
     nap = unique_sleep()
     launcher = f"if test -e first -a ! -e second; then sleep {nap}; fi\n"
-    gate = open_flow({LAUNCHER: launcher}, env=ONE_SANDBOX | env)
+    gate = open_flow(
+        {LAUNCHER: launcher}, env=ONE_SANDBOX | {"UNI_GATE_PROOF__LEAST_PATIENCE_SECONDS": "600"}
+    )
     request_id = submit_files(gate, {"first": "1\n", "second": "2\n"})
     eventually(lambda: processes_with(nap))
     return gate, request_id, nap
@@ -60,3 +62,12 @@ def test_a_proof_goes_on_after_a_restart_without_repeating_a_run(open_flow):
     eventually(lambda: processes_with(nap))
     runs = json.loads(gate.read(request_id, "proof"))["runs"]
     assert [gate.count_runs(run["tree"]) for run in runs] == [1, 1, 1]
+
+
+def test_a_test_that_hangs_on_the_base_s_code_is_given_up_as_unsure(open_flow):
+    nap = unique_sleep()
+    launcher = f"if test -e tests/new -a ! -e fix; then sleep {nap}; fi\n"
+    gate = open_flow({LAUNCHER: launcher}, env={"UNI_GATE_PROOF__LEAST_PATIENCE_SECONDS": "1"})
+    proof = proof_of(gate, submit_files(gate, {"fix": "1\n", "tests/new": "2\n"}), seconds=100)
+    assert proof["turns_green"] == [] and "was stopped" in proof["unsure"][0]["why"]
+    eventually(lambda: not processes_with(nap))

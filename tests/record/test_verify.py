@@ -16,7 +16,7 @@ from tests.support.gate import EDIT, LAUNCHER, new_file, running_gate
 from tests.support.repos import Repo
 
 pytestmark = pytest.mark.xdist_group("verify")
-REF, ATTESTATION = "refs/uni/evidence", "attestation.intoto.json"
+REF, ATTESTATION, RECEIPT = "refs/uni/evidence", "attestation.intoto.json", "receipt.md"
 OTHER_SHA256, OTHER_ID = "0" * 64, "0" * 40
 
 

@@ -1,6 +1,7 @@
 """A small Python project whose real pytest suite runs behind a gate."""
 
 import json
+import time
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -93,6 +94,7 @@ def submit_files(gate, files, title="Change the shop", **more):
 
 def proof_of(gate, request_id, seconds=120):
     def done():
+        time.sleep(0.1)  # Asking more often would take the core that the proof needs.
         proof = gate.facts(request_id)["rehearsal"]["proof"]
         return proof["state"] == "done" and proof
 
