@@ -119,7 +119,7 @@ class Experiment:
         return True
 
     def _patience(self) -> float:
-        """A test of a fix for an endless loop would otherwise hold a sandbox until the launcher's own limit."""
+        """Or the test of a fix for an endless loop would hold a sandbox until the launcher's own limit."""
         runs = [self.runs.rehearsal, *self.runs.known(self.variants.base)]
         return max(self.config.least_patience_seconds, _TIMES_THE_USUAL * max(run.seconds for run in runs))
 
