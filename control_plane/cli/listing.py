@@ -46,9 +46,10 @@ def log(
     _print_list(requests, total, as_json, "No requests.")
 
 
-def _print_list(requests: list["Summary"], total: int, as_json: bool, if_empty: str) -> None:
+def _print_list(requests: list["Summary"], total: int | None, as_json: bool, if_empty: str) -> None:
     if as_json:
-        return print_json({"proposals": [each.model_dump() for each in requests], "total": total})
+        counted = {} if total is None else {"total": total}
+        return print_json({"proposals": [each.model_dump() for each in requests]} | counted)
     if not requests:
         return say(if_empty)
     rows = (
@@ -69,7 +70,7 @@ def _print_list(requests: list["Summary"], total: int, as_json: bool, if_empty: 
     print_table(
         ("ID", "ASKED (UTC)", "STATE", "TESTS", "MERGE", "FROM", "FILES", "FLAGS", "TITLE", "TAG"), rows
     )
-    if total > len(requests):
+    if total and total > len(requests):
         note(f"The newest {len(requests):,} of {total:,}. --limit gives more.")
     for each in requests:
         if each.proposer_revoked:

@@ -11,10 +11,10 @@ from control_plane.gate.views import Detail, Summary, Texts
 class OperatorClient:
     client: Client
 
-    def requests(self, **filters: object) -> tuple[list[Summary], int]:
-        """With the number of all that match."""
+    def requests(self, **filters: object) -> tuple[list[Summary], int | None]:
+        """With the number of all that match, if the list is a page of them."""
         answer = self.client.api(None, "", body=None, **filters)
-        return [Summary.model_validate(each) for each in answer["proposals"]], answer["total"]
+        return [Summary.model_validate(each) for each in answer["proposals"]], answer.get("total")
 
     def detail(self, request_id: str, wait_seconds: float = 0) -> Detail:
         return Detail.model_validate(self.client.api(request_id, wait_seconds=wait_seconds))

@@ -38,11 +38,12 @@ def api_routes(gate: Gate) -> list[Route]:
         asked = read_input(Listing, {key: value for key, value in request.query_params.items() if value})
         if asked.state == "pending":  # All of them, the oldest first, once those that are due have expired.
             found = gate.history.find(asked, len(gate.desk.pending()) + asked.limit)
-            found.requests.reverse()
-        else:
-            found = gate.history.find(asked, asked.limit, asked.before)
-        listed = [each.model_dump() for each in gate.viewer.summaries(found.requests)]
-        return JSONResponse({"proposals": listed, "total": found.total})
+            return JSONResponse({"proposals": listed(found.requests[::-1])})
+        found = gate.history.find(asked, asked.limit, asked.before)
+        return JSONResponse({"proposals": listed(found.requests), "total": found.total})
+
+    def listed(requests: list[GateRequest]) -> list[object]:
+        return [each.model_dump() for each in gate.viewer.summaries(requests)]
 
     def asked_about(request: Request) -> tuple[GateRequest, float]:
         operator(request)

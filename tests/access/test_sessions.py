@@ -32,11 +32,13 @@ def test_only_an_operator_gets_a_session(tokens, sessions, role, status):
 def test_a_decision_takes_the_session_s_own_key(tokens, sessions):
     token = tokens.add("a", "operator")
     own, other = sessions.start(token), sessions.start(token)
-    assert sessions.decider(own.cookie, own.key).name == "a"
+    assert sessions.decider(own.cookie, own.key, "a").name == "a"
     assert all(len(base64.urlsafe_b64decode(f"{secret}==")) >= 32 for secret in (own.cookie, own.key))
     for key in ("", other.key, own.cookie, own.key[:-1], "\xe9"):
         with pytest.raises(Unauthenticated):
-            sessions.decider(own.cookie, key)
+            sessions.decider(own.cookie, key, "a")
+    with pytest.raises(Unauthenticated, match="now signed in as a"):
+        sessions.decider(own.cookie, own.key, "b")
 
 
 @pytest.mark.parametrize(("age", "lives"), [(WEEK - 1, True), (WEEK, False), (WEEK + 1, False)])

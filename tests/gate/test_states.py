@@ -49,7 +49,7 @@ class DeskModel(RuleBasedStateMachine):
             self.database,
             SigningKey(folder / "key"),
             runner,
-            StateFolder(folder),
+            StateFolder(folder / "out"),
         )
         gate.register.listeners = [self.changes.append]  # So that nothing lands.
         self.desk, self.intake = gate.desk, gate.intake

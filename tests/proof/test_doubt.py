@@ -26,7 +26,7 @@ def run(passed="", failed="", skipped=""):
     return Outcomes("FAIL" if failed else "PASS", listing)
 
 
-def prove(change, base, new_tests=None, old_tests=None, undone=None):
+def prove(change, base, new_tests=None, old_tests=None, undone=None, has_room=True):
     """Each of the last three lists a tree's runs, of which the last is repeated for ever."""
     by_tree = {
         "C": [change],
@@ -51,7 +51,7 @@ def prove(change, base, new_tests=None, old_tests=None, undone=None):
     rehearsal = SimpleNamespace(verdict=change.verdict, seconds=0)
     runs = SimpleNamespace(outcomes=outcomes, listed={}, seconds=0, rehearsal=rehearsal, known=lambda _: [])
     experiment = Experiment(ProofConfig(), "check.sh", variants, runs)
-    return list(experiment.undo_hunks(experiment.compare(), lambda: True))[-1]
+    return list(experiment.undo_hunks(experiment.compare(), lambda: has_room))[-1]
 
 
 def doubts(proof):
@@ -67,6 +67,10 @@ def test_a_test_that_fails_only_sometimes_neither_turns_green_nor_breaks():
 def test_a_flaky_failure_does_not_vouch_for_a_hunk():
     assert prove(run("a b"), run("a b"), undone=[run("a", "b"), run("a b")]).unnoticed == [HUNK.place]
     assert prove(run("a b"), run("a b"), undone=[run("a", "b")]).unnoticed == []
+
+
+def test_no_hunk_is_undone_for_an_agent_that_has_no_storage_left():
+    assert prove(run("a"), run("a"), undone=[run("a")], has_room=False).not_tried == [HUNK.place]
 
 
 def test_a_hunk_that_holds_a_test_is_not_unnoticed():

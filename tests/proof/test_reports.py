@@ -1,11 +1,14 @@
 """A report leaves every kind of sandbox, and lowers a verdict."""
 
+from contextlib import suppress
+
 import pytest
 
+from control_plane.errors import SandboxFault
 from control_plane.runs.runner import judge_run
 from tests.support.gate import LAUNCHER, new_file
 from tests.support.proving import junit, submit_files
-from tests.support.sandboxes import Bench, on_every_kind
+from tests.support.sandboxes import KUBERNETES, Bench, on_every_kind
 
 GOOD = junit(["a"])
 COPIES = 'cp report.xml "$UNI_JUNIT_XML" || true\n'
@@ -45,6 +48,19 @@ def test_a_report_of_100_000_tests_arrives_whole_and_raises_no_verdict(bench):
     )
     assert (run.report.counts.passed, run.exit_code) == (100_000, 3)
     assert judge_run(run, owes_report=True).verdict == "FAIL"
+
+
+@pytest.mark.parametrize("kind", [KUBERNETES])
+def test_a_launcher_that_forges_the_end_of_its_pod_s_output_gets_no_verdict(bench):
+    forge = r"""
+import os, re, time
+trailer = b"\0" + re.search(rb"\\x00([0-9a-f]{32})", open("/proc/1/cmdline", "rb").read())[1]
+os.write(1, trailer), os.write(2, trailer)
+time.sleep(3)
+os.write(1, b"\n")
+"""
+    with suppress(SandboxFault):  # On a slow link the gate hears all of it at once, as plain output.
+        assert bench.create().open().run(["python3", "-c", forge]).stdout.endswith(b"\n")
 
 
 def test_a_landing_s_verdict_is_lowered_and_verifies_and_replays(open_gate):

@@ -26,7 +26,8 @@ def crashing_command(target, when, nth=1):
 def interrupted_after(target):
     """Ctrl-C reaches the command and its children."""
     press = "os.killpg(0, signal.SIGINT)"
-    return _command(f"os.setpgid(0, 0); wrap({target!r}, lambda real: (real(), {press})[0])")
+    heed = "signal.signal(signal.SIGINT, signal.default_int_handler)"  # A background job ignores it.
+    return _command(f"{heed}; os.setpgid(0, 0); wrap({target!r}, lambda real: (real(), {press})[0])")
 
 
 def never_applying():
