@@ -120,13 +120,16 @@ class Trials:
         return "passed" if not self._owed(stack, prefix) else "running" if trial.tickets else "untested"
 
     def _ask(self, stack: Stack, prefix: int, launcher: str) -> JudgedTicket:
+        duty = stack.duty(prefix, launcher)
+
         def will_do(run: KnownRun) -> bool:
+            run = settled(self._runs.archive.table, run, duty) or run
             return run.verdict == "PASS" or stack.counts_against(prefix, run.started_at)
 
         command, tree = stack.command(prefix, launcher), stack.layers[prefix - 1].tree
         make_job = partial(stack.job, prefix, command)
         ask = Ask(tree, command, make_job, Priority.MERGE, may_be_rough=prefix > 1, will_do=will_do)
-        ticket = JudgedTicket(self._runs, ask, stack.duty(prefix, launcher))
+        ticket = JudgedTicket(self._runs, ask, duty)
         ticket.outcome.add_done_callback(lambda _: self._on_news())
         return ticket
 

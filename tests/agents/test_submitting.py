@@ -62,7 +62,7 @@ def test_without_a_branch_launcher_there_is_no_way_in_and_no_source_for_agents(o
     assert "uni_submit_change" not in tools_of(gate, gate.agent_token)[1]
     assert gate.api("/git/info/refs?service=git-upload-pack", token=gate.agent_token).status_code == 404
     request_id = gate.file()
-    for part in ("diff", "spec", "launcher", "stdout"):
+    for part in ("diff", "spec", "launcher", "stdout", "tests", "proof"):
         reply = gate.call("uni_read_change", {"request_id": request_id, "part": part})
         assert "serves agents no source" in reply["data"]["reason"]
     base = gate.repo.head()

@@ -83,6 +83,8 @@ def test_a_report_is_owed_if_the_run_on_the_base_gave_one(open_flow):
     assert gate.rehearsal(request_id)["verdict"] == "PARTIAL"
     assert gate.approve(request_id)["verdict"] == "PARTIAL"
     assert gate.signed().report.owed
+    gate.queue(request_id)
+    assert "wrote no report" in gate.outcome(request_id)["merge"]["reason"]
     gate.verify("--all", "--replay")
 
 
