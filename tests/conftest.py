@@ -36,6 +36,9 @@ def missing_for(item):
         return "a Kubernetes cluster (UNI_TEST_KUBECONFIG)"
     if item.get_closest_marker("root") and os.geteuid() != 0:
         return "root"
+    for marker in item.iter_markers("given"):
+        if not os.environ.get(marker.args[0]):
+            return f"{marker.args[0]}, as .ci/run sets it"
     programs = [name for marker in item.iter_markers("needs") for name in marker.args]
     return next((name for name in programs if not shutil.which(name)), None)
 

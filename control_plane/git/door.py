@@ -1,10 +1,11 @@
 """The one module that runs git, always in an environment that we chose."""
 
 import os
+import select
 import subprocess
 import threading
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE
 from typing import IO, Any, NamedTuple
@@ -42,6 +43,7 @@ _ENVIRONMENT = {
     "GIT_TERMINAL_PROMPT": "0",
     "MALLOC_TRIM_THRESHOLD_": str(16 << 20),  # Or glibc hands zlib's buffers back after every object.
 }
+_CHECK_THE_DISK = "Check the disk's free space and the repository's permissions, then run `uni-gate doctor`."
 
 
 class GitFault(GateError):
@@ -49,11 +51,8 @@ class GitFault(GateError):
 
 
 class GitError(GitFault):
-    def __init__(self, command: str, stderr: str) -> None:
-        super().__init__(
-            f"git {command} failed: {one_line(stderr.strip()[:500])}",
-            "Check the disk's free space and the repository's permissions, then run `uni-gate doctor`.",
-        )
+    def __init__(self, command: str, stderr: str, how_to_fix: str = _CHECK_THE_DISK) -> None:
+        super().__init__(f"git {command} failed: {one_line(stderr.strip()[:500])}", how_to_fix)
 
 
 class MissingObject(GitFault):
@@ -116,6 +115,21 @@ class Git:
             stderr = process.stderr.read()
         if process.returncode:
             raise GitError(args[0], decode(stderr))
+
+    def update_refs_in_steps(
+        self, reason: str, commands: bytes, while_locked: Callable[[], None], inherited: int
+    ) -> Completed:
+        """`while_locked` is called when git holds its locks, and has changed nothing yet."""
+        command = ["git", "update-ref", "-m", reason, "--stdin"]
+        running = self._git.execute(command, istream=PIPE, as_process=True, pass_fds=[inherited])
+        with running.proc as process:
+            with suppress(BrokenPipeError):
+                process.stdin.write(b"start\n" + commands + b"prepare\n")
+                process.stdin.flush()
+            if is_locked := any(line == b"prepare: ok\n" for line in process.stdout):
+                while_locked()
+            stdout, stderr = process.communicate(b"commit\n" if is_locked else None)
+        return Completed(process.returncode, stdout, decode(stderr))
 
     def header(self, name: str) -> tuple[str, str, int] | None:
         """The id, kind and size of what `name` points at now."""
@@ -188,9 +202,16 @@ def _exchange(process: Any, command: str, name: str) -> tuple[list[str], bytes]:
     return fields, content
 
 
-@contextmanager
-def _as_file(data: bytes) -> Iterator[IO[bytes]]:
-    with os.fdopen(os.memfd_create("git-stdin"), "w+b") as file:
-        file.write(data)
-        file.seek(0)
-        yield file
+def _as_file(data: bytes) -> IO[bytes]:
+    """A pipe, since a temporary file would cost each call a visit to the disk."""
+    readable, writable = os.pipe()
+
+    def fill() -> None:
+        with suppress(BrokenPipeError), os.fdopen(writable, "wb") as sink:  # Git need not read it all.
+            sink.write(data)
+
+    if len(data) <= select.PIPE_BUF:
+        fill()
+    else:
+        threading.Thread(target=fill, name="git-input", daemon=True).start()
+    return os.fdopen(readable, "rb", buffering=0)

@@ -1,16 +1,17 @@
 """The operator's repository: its refs and branches, and the only ways in which we add to it."""
 
+import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
-from tenacity import retry, retry_if_exception_message, stop_after_delay, wait_exponential
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from control_plane.errors import GateError
-from control_plane.git import packs
-from control_plane.git.door import Git, GitError
+from control_plane.git import packs, reftable
+from control_plane.git.door import Completed, Git, GitError
 from control_plane.git.location import Location, locate
 from control_plane.git.store import ObjectStore
 from control_plane.git.worktree import FileTooLarge, WorkTree
@@ -18,9 +19,19 @@ from control_plane.text import decode, encode
 
 _DURABLE = {"core.fsync": "objects,pack-metadata,reference", "core.fsyncMethod": "fsync"}
 _DAMAGE = ("missing", "bad object", "bad tree", "Could not read", "unable to read", "Failed to traverse")
+_HELD_LOCK = re.compile(r"'(.*\.lock)': File exists")
 Moves = Mapping[str, tuple[str | None, str | None]]
 Branch = str | None
 """A branch's short name. None stands for HEAD, whatever that names."""
+
+
+class RefsLocked(GitError):
+    def __init__(self, lock: str | Path) -> None:
+        super().__init__(
+            "update-ref",
+            f"another git holds the lock {lock}.",
+            "Let that git finish. If none is running, one was killed there: delete the lock file.",
+        )
 
 
 def branch_ref(branch: Branch) -> str:
@@ -36,6 +47,8 @@ class Repository:
         # This git reads the operator's config, so it gets only commands that run nothing from there.
         self.git = Git(self.root, {"GIT_DIR": str(self.git_dir)}, _DURABLE)
         self._packs, self._packs_seen = store.objects / "pack", (0, 0)
+        stacks = dict.fromkeys(folder / "reftable" for folder in (self.common_dir, self.git_dir))
+        self._stacks = [stack for stack in stacks if stack.is_dir()]
         self._named_by_head = lru_cache(maxsize=1)(self._ask_head)
         self._descends = lru_cache(maxsize=256)(self._ask_ancestry)
 
@@ -140,7 +153,7 @@ class Repository:
         return False
 
     @retry(
-        retry=retry_if_exception_message(match=r".*\.lock': File exists"),
+        retry=retry_if_exception_type(RefsLocked),
         stop=stop_after_delay(3),
         wait=wait_exponential(0.02),
         reraise=True,
@@ -151,7 +164,34 @@ class Repository:
         commands = "".join(
             f"update {ref} {new or absent} {old or absent}\n" for ref, (old, new) in moves.items()
         )
-        self.git.run("update-ref", "-m", reason, "--stdin", stdin=encode(commands))
+        if self._stacks:
+            done = self._update_reftable(moves, reason, encode(commands))
+        else:
+            done = self.git.attempt("update-ref", "-m", reason, "--stdin", stdin=encode(commands))
+        if done.status == 0:
+            return
+        if held := _HELD_LOCK.search(done.stderr):
+            raise RefsLocked(held[1])
+        if self._stacks and "cannot lock references" in done.stderr:
+            locks = [stack / reftable.LOCK for stack in self._stacks]
+            raise RefsLocked(next(filter(Path.exists, locks), locks[0]))
+        raise GitError("update-ref", done.stderr)
+
+    def remove_own_reftable_locks(self) -> None:
+        if self._stacks:
+            with reftable.sole_writer(self._stacks):
+                pass
+
+    def _update_reftable(self, moves: Moves, reason: str, commands: bytes) -> Completed:
+        # A linked worktree has a stack of its own, which git locks only to write HEAD's log.
+        ours = self._stacks if branch_ref(self.current_branch()) in moves else self._stacks[:1]
+        with reftable.sole_writer(self._stacks) as writer:
+            try:
+                return self.git.update_refs_in_steps(
+                    reason, commands, lambda: reftable.note_own_locks(ours), writer
+                )
+            finally:
+                reftable.remove_own_locks(ours)
 
 
 @contextmanager

@@ -23,13 +23,14 @@ def ref_moves(entry: VerifiedEntry) -> dict[str, tuple[str | None, str]]:
 
 def remove_own_locks(repository: Repository, entry: VerifiedEntry, dead_since: datetime) -> None:
     """Each holds the value that git was about to set, or nothing yet. Whoever sealed `entry` has stopped."""
+    repository.remove_own_reftable_locks()
     sealed_at = _time_of(entry.facts).timestamp() - _FILE_CLOCK_LAG
     values = {ref: value for ref, (_, value) in ref_moves(entry).items()}
     if isinstance(entry.facts, Merge):
         values.setdefault("HEAD", entry.facts.new_tip)  # Git locks it to write its log.
     for ref, value in values.items():
         lock = (repository.git_dir if ref == "HEAD" else repository.common_dir) / f"{ref}.lock"
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, NotADirectoryError):  # With reftable, refs/heads is a file.
             content = lock.read_bytes().strip()
             is_of_that_time = sealed_at <= lock.stat().st_mtime <= dead_since.timestamp()
             if content == value.encode() or (not content and is_of_that_time):
