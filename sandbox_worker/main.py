@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import _socket  # Much quicker to import than `socket`.
 import os
+import struct
 import sys
 
 from sandbox_worker import copies, launcher, loopback, privileges, tree
 from sandbox_worker.messages import (
+    SCRATCH_FOLDERS,
     WORK,
     Failed,
     Launch,
@@ -21,38 +23,47 @@ from sandbox_worker.messages import (
 
 
 def main() -> None:
-    """Takes `processes=N`, a limit to set, `user=N`, whom to be once the loopback is set up, and
-    `tmp_to=N`, a socket over which to hand out /tmp."""
-    settings = {name: int(value) for name, value in (word.split("=") for word in sys.argv[1:])}
+    settings = dict(word.split("=") for word in sys.argv[1:])
     read = sys.stdin.buffer.read
     try:
-        if "user" in settings:
-            loopback.add_addresses()
-            privileges.drop(settings["user"])
-        if "tmp_to" in settings:
-            _hand_out("/tmp", settings["tmp_to"])
+        _confine(settings)
         os.umask(0o022)
         os.chdir(WORK)
         while isinstance(order := read_message(read), Stage):
             date = tree.stage(order, iter(lambda: read_frame(read), b""))
             _answer(Staged(order.tree, date))
         assert isinstance(order, Launch)
-        _launch(order, read_frame(read), settings.get("processes"))
+        _launch(order, read_frame(read), int(settings.get("processes", 0)))
     except EOFError:
         pass  # The control plane has no more use for this sandbox.
     except (OSError, tree.GitFailed) as error:
         _answer(Failed(str(error)))
 
 
-def _hand_out(folder: str, socket: int) -> None:
-    """Whoever holds the folder can still read it when the sandbox is gone."""
-    opened, channel = os.open(folder, os.O_PATH), _socket.socket(fileno=socket)
-    channel.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, opened.to_bytes(4, sys.byteorder))])
+def _confine(settings: dict[str, str]) -> None:
+    """Each runtime asks for what it cannot do itself."""
+    if "user" in settings:
+        loopback.add_addresses(loopback.open_sockets())
+        privileges.drop(int(settings["user"]))
+    if "filter" in settings:
+        privileges.load_filter(bytes.fromhex(settings["filter"]))
+    if "landlock" in settings:
+        privileges.write_only_in(SCRATCH_FOLDERS)
+    if "sockets_to" in settings:  # For the server to set up the loopback, where the worker may not.
+        _hand_out(loopback.open_sockets(), int(settings["sockets_to"]))
+    if "tmp_to" in settings:  # Whoever holds the folder can still read it when the sandbox is gone.
+        _hand_out([os.open("/tmp", os.O_PATH)], int(settings["tmp_to"]))
+
+
+def _hand_out(descriptors: list[int], socket: int) -> None:
+    channel, rights = _socket.socket(fileno=socket), struct.pack(f"{len(descriptors)}i", *descriptors)
+    channel.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, rights)])
     channel.close()
-    os.close(opened)
+    for descriptor in descriptors:
+        os.close(descriptor)
 
 
-def _launch(order: Launch, diff: bytes, processes: int | None) -> None:
+def _launch(order: Launch, diff: bytes, processes: int) -> None:
     tree.apply(diff)
     files = {path: tree.sha256_of(path) for path in order.paths}
     derived = tree.derive(files)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 HOSTS = "127.0.0.1 localhost sandbox\n::1 localhost\n"
 WORK = "/work"
 HOME = "/tmp/home"
+SCRATCH_FOLDERS = (WORK, "/tmp", "/var/tmp", "/dev/shm")
 _LENGTH_BYTES = 4
 
 

@@ -18,7 +18,7 @@ import pytest
 
 from control_plane.errors import SandboxFault
 from control_plane.sandboxes.bwrap import runtime as bwrap
-from control_plane.sandboxes.bwrap.host import fix_for_namespaces
+from control_plane.sandboxes.bwrap.nesting import fix_for_namespaces
 from tests.support.sandboxes import (
     MANY_FILES,
     Bench,

@@ -109,7 +109,7 @@ class Bench:
         if self.kind == "docker":
             running = [each for each in self.in_engine()[0] if each["State"] == "running"]
             return {each["Id"] for each in running if any(m["Destination"] == "/tmp" for m in each["Mounts"])}
-        return set(processes_with("/whole-proc", parent=os.getpid()))
+        return set(processes_with("--hostname", parent=os.getpid()))
 
 
 def processes_with(word, parent=None):

@@ -3,35 +3,21 @@
 import os
 import platform
 import shutil
-import subprocess
-from pathlib import Path
 
 from control_plane.errors import GateError
 from control_plane.sandboxes.bwrap import memory
-from control_plane.sandboxes.bwrap.command import Layout, find_system, outer_arguments
+from control_plane.sandboxes.bwrap.command import find_system
+from control_plane.sandboxes.bwrap.nesting import OR_DOCKER, can_nest
 from control_plane.sandboxes.bwrap.runtime import can_limit_processes, has_overlays, installed, numbers
 from control_plane.sandboxes.seccomp import MACHINES
-from control_plane.text import one_line
 
 _OLDEST = (0, 8)  # For a tmpfs of limited size.
-_OR_DOCKER = "Or use Docker, with `uni-gate init --sandbox docker`."
-# A kernel setting, the value with which it stops bubblewrap, and the fix.
-_RESTRICTIONS = (
-    (
-        "kernel/apparmor_restrict_unprivileged_userns",
-        "1",
-        "AppArmor restricts user namespaces here, as on Ubuntu 24.04 and later. "
-        "Give bwrap the profile in docs/sandboxes.md.",
-    ),
-    ("kernel/unprivileged_userns_clone", "0", "Run `sudo sysctl kernel.unprivileged_userns_clone=1`."),
-    ("user/max_user_namespaces", "0", "Run `sudo sysctl user.max_user_namespaces=15000`."),
-)
 
 
 def check() -> None:
     program, version = installed()
     if numbers(version) < _OLDEST:
-        raise GateError(f"bubblewrap {version} is too old.", f"Install 0.8 or newer. {_OR_DOCKER}")
+        raise GateError(f"bubblewrap {version} is too old.", f"Install 0.8 or newer. {OR_DOCKER}")
     if platform.machine() not in MACHINES:
         raise GateError(f"There is no seccomp filter for {platform.machine()}.", "Use the `docker` sandbox.")
     system = find_system()
@@ -39,28 +25,18 @@ def check() -> None:
         if not shutil.which(needed, path=system.path):
             raise GateError(
                 f"Sandboxes need `{needed}` under /usr, and it is not there.",
-                f"Install it with the system's package manager. {_OR_DOCKER}",
+                f"Install it with the system's package manager. {OR_DOCKER}",
             )
-    inner = ["--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
-    command = outer_arguments(system, Layout([], [], 1 << 20, None, False), program) + inner
-    trial = subprocess.run(command, env={"PATH": system.path}, capture_output=True, text=True, check=False)
-    if trial.returncode:
-        raise GateError(
-            f"bubblewrap cannot make a sandbox here: {one_line(trial.stderr.strip())}.",
-            f"{fix_for_namespaces(Path('/proc/sys'))} {_OR_DOCKER}",
-        )
-
-
-def fix_for_namespaces(settings: Path) -> str:
-    for name, stops, fix in _RESTRICTIONS:
-        if (settings / name).exists() and (settings / name).read_text().strip() == stops:
-            return fix
-    return "It needs user namespaces, which most containers forbid: run uni-gate on the host."
+    can_nest(program)
 
 
 def advice() -> list[str]:
-    version = installed()[1]
+    program, version = installed()
     findings = {
+        "One bubblewrap cannot start inside another here, as under Ubuntu's AppArmor profile, so each "
+        "landing checks out the whole tree. docs/sandboxes.md says how to make large repositories faster.": (
+            not can_nest(program)
+        ),
         f"bubblewrap {version} has no overlays, so each landing checks out the whole tree. "
         "Install 0.11 or newer to make large repositories faster.": not has_overlays(),
         "Before Linux 5.14, `launcher.processes` is not enforced. Upgrade, or use Docker.": (

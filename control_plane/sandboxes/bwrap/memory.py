@@ -3,6 +3,7 @@
 A process that has gone holds nothing. Any other failure to look is an OSError, never a zero.
 """
 
+import ctypes
 import errno
 import os
 import re
@@ -16,6 +17,7 @@ from typing import NamedTuple
 _NUMBERS = re.compile(rb"^(\w+):\s*(\d+)(?: kB)?$", re.MULTILINE)
 _GONE = (FileNotFoundError, ProcessLookupError)
 _KIB = 1024
+_CLOSE_ON_EXEC = 1
 
 
 class _Usage(NamedTuple):
@@ -102,7 +104,11 @@ def _may_hold_memory_files(thread: Path) -> bool:
 
 @cache
 def _mount_of_memory_files() -> int:
-    with os.fdopen(os.memfd_create("sample")) as sample:
+    # From the C library, since a Python that was built against an old one has no `os.memfd_create`.
+    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"sample", _CLOSE_ON_EXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    with os.fdopen(descriptor) as sample:
         return _numbers(Path(f"/proc/self/fdinfo/{sample.fileno()}"))[b"mnt_id"]
 
 

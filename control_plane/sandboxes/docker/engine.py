@@ -5,14 +5,14 @@ import select
 import socket
 import struct
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
 import docker
 from docker.errors import APIError, DockerException, NotFound
-from docker.types import LogConfig
+from docker.types import LogConfig, Mount
 
 from control_plane.errors import SandboxFault
 from control_plane.sandboxes.interface import Stream
@@ -26,8 +26,11 @@ OWNER_LABEL = "uni-gate.owner"
 _SERVER_LABEL = "uni-gate.server"
 CHECK_THE_ENGINE = "Start the Docker engine, check DOCKER_HOST and your access to its socket, and try again."
 _REQUEST_SECONDS = 60
-_INIT_MODULES = ("memory_counters", "junit_file", "container_init")
+_INIT_MODULES = ("memory_counters", "limits_in_force", "junit_file", "container_init")
 _FRAME = struct.Struct(">BxxxI")
+
+Volumes = Mapping[str, Mapping[str, str]]
+"""By their places in a container, the options of volumes that go when it does."""
 
 
 @contextmanager
@@ -86,10 +89,10 @@ class Channel:
 class Container:
     """Lives as long as our connection to its first process, so it dies with the server."""
 
-    def __init__(self, engine: "Engine", name: str, init: Channel) -> None:
+    def __init__(self, name: str, init: Channel, undo: ExitStack) -> None:
         self.name = name
         self.init = init
-        self._engine = engine
+        self._undo = undo
         self._turn = threading.Lock()
 
     def ask(self, *words: str) -> str:
@@ -106,7 +109,7 @@ class Container:
         )
 
     def remove(self) -> None:
-        self._engine.remove("container", self.name)
+        self._undo.close()
         self.init.close()
 
 
@@ -134,44 +137,58 @@ class Engine:
     def info(self) -> Mapping[str, Any]:
         return self.api.info()
 
-    def start(self, image: str, user: int, **host: Any) -> Container:
+    @cached_property
+    def is_podman(self) -> bool:
+        return any(each["Name"] == "Podman Engine" for each in self.api.version().get("Components") or ())
+
+    def create_volume(self, name: str, options: Mapping[str, str]) -> None:
+        """Ahead of its container, since Podman drops the options and labels that come with a mount."""
+        self.api.create_volume(name, "local", dict(options), self.labels)
+
+    def start(
+        self, image: str, user: int, mounts: Sequence[Mount], volumes: Volumes, **host: Any
+    ) -> Container:
         name = f"uni-gate-{secrets.token_hex(8)}"
         source = "".join(map(source_of, _INIT_MODULES))
-        with reaching():
-            api = self.api
+        with reaching(), ExitStack() as undo:
+            api, mounts = self.api, list(mounts)
+            for number, (place, options) in enumerate(volumes.items()):
+                volume = f"{name}-{number}"
+                undo.callback(self.remove, "volume", volume)
+                self.create_volume(volume, options)
+                mounts.append(Mount(place, volume, no_copy=True))
             hardened = api.create_host_config(
                 read_only=True,
                 network_mode="none",
                 cap_drop=["ALL"],
                 security_opt=["no-new-privileges"],
                 log_config=LogConfig(type=LogConfig.types.NONE),
+                mounts=mounts,
                 **host,
             )
-            init = None
+            undo.callback(self.remove, "container", name)
+            api.create_container(
+                image,
+                name=name,
+                entrypoint=[*python_command(source), str(user), str(LAUNCHER_USER)],
+                user=f"0:{user}",  # Or the engine gives no exec a capability. It then becomes `user`.
+                working_dir="/",
+                hostname="sandbox",
+                stdin_open=True,
+                network_disabled=True,  # Halves the start, but leaves /etc/hosts to us.
+                labels=self.labels,
+                healthcheck={"test": ["NONE"]},
+                stop_signal="SIGKILL",  # Podman's forced removal sends this, and waits 10 s for its effect.
+                use_config_proxy=False,
+                host_config=hardened,
+            )
+            init = Channel(api.attach_socket(name, dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)))
             try:
-                api.create_container(
-                    image,
-                    name=name,
-                    entrypoint=[*python_command(source), str(user), str(LAUNCHER_USER)],
-                    user=f"0:{user}",  # Or the engine gives no exec a capability. It then becomes `user`.
-                    working_dir="/",
-                    hostname="sandbox",
-                    stdin_open=True,
-                    network_disabled=True,  # Halves the start, but leaves /etc/hosts to us.
-                    labels=self.labels,
-                    healthcheck={"test": ["NONE"]},
-                    use_config_proxy=False,
-                    host_config=hardened,
-                )
-                streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
-                init = Channel(api.attach_socket(name, streams))
                 api.start(name)
             except BaseException:
-                if init:
-                    init.close()
-                self.remove("container", name)
+                init.close()
                 raise
-        return Container(self, name, init)
+            return Container(name, init, undo.pop_all())
 
     def remove(self, kind: str, name: str) -> None:
         """Never raises. What cannot be removed now is tried again after the next removal that works."""
@@ -204,8 +221,10 @@ class Engine:
                 # A running one that no server started belongs to a command, such as `adopt`.
                 if _SERVER_LABEL in found["Labels"] or found["State"] != "running":
                     self._try_to_remove("container", found["Id"])
-            for found in self.api.volumes(filters=ours | {"dangling": True})["Volumes"] or []:
-                self._try_to_remove("volume", found["Name"])
+            # Given two filters, Podman lists the volumes that pass either: other people's too.
+            for found in self.api.volumes(filters={"dangling": True})["Volumes"] or []:
+                if (found["Labels"] or {}).get(OWNER_LABEL) == self._owner:
+                    self._try_to_remove("volume", found["Name"])
 
     def close(self) -> None:
         self._catch_up()

@@ -1,5 +1,6 @@
 """Whether there is an engine with the image, and how well it confines."""
 
+import re
 from collections.abc import Callable
 from contextlib import closing
 from importlib.resources import files
@@ -9,6 +10,9 @@ from control_plane.config.sandbox import SandboxConfig
 from control_plane.errors import GateError, SandboxFault
 from control_plane.sandboxes.docker.engine import connect, reaching
 from control_plane.text import one_line
+
+_SHOWN_CHARACTERS = 3000
+_COLOURS = re.compile("\x1b\\[[0-9;]*m")  # Docker paints a step's stderr red.
 
 
 def engine_answers() -> bool:
@@ -29,11 +33,14 @@ def build_if_missing(config: SandboxConfig, say: Callable[[str], None]) -> None:
         steps = client.api.build(
             fileobj=recipe, tag=config.image, buildargs=arguments, forcerm=True, rm=True, decode=True
         )
+        output = ""
         for step in steps:
-            if "error" in step:
-                cause = one_line(step["error"].strip())
+            output = (output + step.get("stream", ""))[-_SHOWN_CHARACTERS:]
+            if cause := (step.get("errorDetail") or {}).get("message") or step.get("error"):
+                shown = "".join(f"\n    {one_line(line)}" for line in _COLOURS.sub("", output).splitlines())
                 raise GateError(
-                    f"The image could not be built from {config.base_image}: {cause}.",
+                    f"The image could not be built from {config.base_image}: {one_line(cause.strip())}."
+                    + (f"\nThe build's output ended:{shown}" if shown else ""),
                     "Set `sandbox.base_image` to an image that this engine has or can pull, "
                     "or `sandbox.image` to one of your own with python3 and git.",
                 )

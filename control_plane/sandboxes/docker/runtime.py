@@ -24,35 +24,21 @@ from control_plane.sandboxes.docker.engine import (
     Engine,
     reaching,
 )
+from control_plane.sandboxes.docker.limits import INIT, Limits, promised, require_in_force
 from control_plane.sandboxes.docker.scratch import Scratches
 from control_plane.sandboxes.folders import Folders
 from control_plane.sandboxes.interface import Stream
 from control_plane.sandboxes.memory_kills import exit_by_counters
 from control_plane.sandboxes.runtime import KILLED, Exit, with_room
+from control_plane.sandboxes.seccomp import seccomp_filter
 from control_plane.sandboxes.worker import python_command, worker_source
 from sandbox_worker.junit_file import from_junit_line
 from sandbox_worker.messages import WORK
 
 _INIT_USER = 65533
-_INIT = 1  # The first process counts against the limit.
 _BATCH = 12
 # The worker starts as root with only these, sets up its loopback, and then drops them and root.
 _TO_SET_UP = ["NET_ADMIN", "SETPCAP", "SETUID"]
-
-Limits = dict[str, int | str]
-
-
-def enforced(info: Mapping[str, Any], config: Config) -> Limits:
-    """An engine that lacks a cgroup controller drops the limit with only a warning."""
-    launcher = config.launcher
-    limits: Limits = {"network": "none", "disk_mib": launcher.disk_mib, "disk_by": "tmpfs"}
-    if info.get("MemoryLimit"):
-        limits |= {"memory_mib": launcher.memory_mib, "memory_by": "cgroup"}
-    if info.get("PidsLimit"):
-        limits |= {"processes": launcher.processes, "processes_by": "cgroup"}
-    if any("seccomp" in each and "unconfined" not in each for each in info.get("SecurityOptions") or []):
-        limits["seccomp"] = "on"
-    return limits
 
 
 class Docker:
@@ -72,8 +58,9 @@ class Docker:
     def start_builder(self, snapshot: str) -> "_Exec":
         with reaching(), ExitStack() as undo:
             image = self._image()["Id"]
-            mounts = [Mount(WORK, _volume_of(snapshot), no_copy=True, labels=self._engine.labels)]
-            container = self._engine.start(image, 0, mounts=mounts, cap_add=["CHOWN", *_TO_SET_UP])
+            self._engine.create_volume(_volume_of(snapshot), {})
+            mounts = [Mount(WORK, _volume_of(snapshot), no_copy=True)]
+            container = self._engine.start(image, 0, mounts, {}, cap_add=["CHOWN", *_TO_SET_UP])
             undo.callback(container.remove)
             container.ask("give", str(LAUNCHER_USER), WORK)
             return self._start_worker(container, image, {}, undo)
@@ -92,39 +79,50 @@ class Docker:
         self._engine.close()
 
     def _start(self, snapshot: str | None, tree_mib: int = 0) -> "_Exec":
-        config = with_room(self._config, tree_mib)
-        launcher = config.launcher
+        launcher = with_room(self._config, tree_mib).launcher
         given = self._folders.mounts()
         with reaching(), ExitStack() as undo:
             image = self._image()
             scratch = self._scratches.lend(image["Id"], launcher.disk_mib * MIB)
             undo.callback(self._scratches.take_back, scratch)
-            mounts = self._scratches.mounts(scratch, snapshot)
+            mounts, volumes = self._scratches.mounts(scratch, snapshot)
             mounts += [Mount(target, str(source), "bind", read_only=True) for source, target in given]
             # An image's own volumes would be writable, on the host's disk and without a limit.
             covered = {*self._folders.masks(given), *(image["Config"].get("Volumes") or ())}
-            covered -= {mount["Target"] for mount in mounts}
+            covered -= {*volumes, *(mount["Target"] for mount in mounts)}
             container = self._engine.start(
                 image["Id"],
                 _INIT_USER,
-                mounts=mounts,
-                tmpfs=dict.fromkeys(covered, "ro,mode=755"),
+                mounts,
+                volumes,
+                tmpfs=self._covers(covered),
                 cap_add=_TO_SET_UP,
                 ipc_mode="none",
                 mem_limit=launcher.memory_mib * MIB,
                 memswap_limit=launcher.memory_mib * MIB,
-                pids_limit=launcher.processes + _INIT,
+                pids_limit=launcher.processes + INIT,
             )
             undo.callback(container.remove)
-            return self._start_worker(container, image["Id"], enforced(self._engine.info, config), undo)
+            return self._start_worker(container, image["Id"], promised(self._engine.info, launcher), undo)
+
+    def _covers(self, places: set[str]) -> dict[str, str]:
+        if not self._engine.is_podman:
+            return dict.fromkeys(places, "ro,mode=755")
+        # Podman would fill each with what it is to hide, and give /run a writable copy that has no limit.
+        return {"/run": "mode=755,notmpcopyup"} | dict.fromkeys(places, "ro,mode=755,notmpcopyup")
 
     def _start_worker(self, container: Container, image: str, limits: Limits, undo: ExitStack) -> "_Exec":
         api, info = self._engine.api, self._engine.info
         worker = [*python_command(worker_source()), f"user={LAUNCHER_USER}"]
+        if self._engine.is_podman:  # Unlike Docker's, its own filter lets a launcher make namespaces.
+            worker.append(f"filter={seccomp_filter(network_namespace=True, ptrace=True).hex()}")
         name = api.exec_create(container.name, worker, stdin=True, user=f"0:{LAUNCHER_USER}")["Id"]
         channel = Channel(api.exec_start(name, socket=True))
         undo.callback(channel.close)
+        if limits:
+            require_in_force(container, limits)
         facts = {"kind": "docker", "image": image, "version": info["ServerVersion"]}
+        facts |= {"engine": "podman"} if self._engine.is_podman else {}
         is_current = partial(self._is_current, image)
         return _Exec(
             self._engine,

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from docker.types import DriverConfig, Mount
+from docker.types import Mount
 
 from control_plane.errors import SandboxFault
-from control_plane.sandboxes.docker.engine import LAUNCHER_USER, Container, Engine, reaching
+from control_plane.sandboxes.docker.engine import LAUNCHER_USER, Container, Engine, Volumes, reaching
 from sandbox_worker.messages import HOSTS, WORK
 
 _LAYERS = ".layers"  # Closed to the launcher, who sees the rest of the tmpfs as /tmp.
@@ -81,31 +81,26 @@ class Scratches:
         if finished:
             keeper.container.remove()
 
-    def mounts(self, scratch: Scratch, snapshot: str | None) -> list[Mount]:
+    def mounts(self, scratch: Scratch, snapshot: str | None) -> tuple[list[Mount], Volumes]:
         layers = f"{scratch.on_host}/{_LAYERS}"
         mounts = [Mount(place, scratch.volume, no_copy=True) for place in ("/tmp", "/dev/shm")]
         mounts.append(Mount("/etc/hosts", f"{layers}/hosts", "bind", read_only=True))
         mounts.append(Mount("/var/tmp", f"{layers}/var-tmp", "bind"))
         if snapshot is None:
-            return [*mounts, self._volume(WORK, type="none", device=f"{layers}/work", o="bind")]
+            return [*mounts, Mount(WORK, f"{layers}/work", "bind")], {}
         with reaching():
             lower = self._engine.api.inspect_volume(snapshot)["Mountpoint"]
         # Without redirects, no folder of the snapshot could be renamed.
         options = f"lowerdir={lower},upperdir={layers}/work,workdir={layers}/overlay,redirect_dir=on"
         # Out of the launcher's reach, and there only so that `docker volume prune` sees it in use.
         anchor = Mount(f"/tmp/{_LAYERS}/snapshot", snapshot, read_only=True, no_copy=True)
-        return [*mounts, anchor, self._volume(WORK, type="overlay", device="overlay", o=options)]
-
-    def _volume(self, target: str, **options: str) -> Mount:
-        """Without a name, so that it goes with its container."""
-        driver = DriverConfig("local", options)
-        return Mount(target, "", no_copy=True, labels=self._engine.labels, driver_config=driver)
+        return [*mounts, anchor], {WORK: {"type": "overlay", "device": "overlay", "o": options}}
 
     def _start_keeper(self, image: str, size: int, count: int) -> _VolumeKeeper:
         options = f"size={size},mode=1777,nosuid,nodev"
         places = [f"/scratch/{number}" for number in range(count)]
-        mounts = [self._volume(place, type="tmpfs", device="tmpfs", o=options) for place in places]
-        container = self._engine.start(image, 0, mounts=mounts, cap_add=["CHOWN", "DAC_OVERRIDE", "FOWNER"])
+        volumes = {place: {"type": "tmpfs", "device": "tmpfs", "o": options} for place in places}
+        container = self._engine.start(image, 0, [], volumes, cap_add=["CHOWN", "DAC_OVERRIDE", "FOWNER"])
         try:
             with reaching():
                 mounted = self._engine.api.inspect_container(container.name)["Mounts"]
