@@ -13,6 +13,9 @@ def serve(
     repo: Repo = HERE,
 ) -> None:
     """Run the gate: MCP, the API, the console and metrics."""
+    from control_plane.sandboxes.platform import require_linux
+
+    require_linux()
     from control_plane.server.serve import serve as run
 
     run(repo, host, port)

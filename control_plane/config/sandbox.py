@@ -1,6 +1,7 @@
 """The sections that govern sandboxes and launchers."""
 
 import os
+import sys
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal
 
@@ -15,6 +16,11 @@ VariableValue = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 _RESERVED = ("/work/.git", "/proc", "/dev", "/sys")
 
 
+def _cores() -> int:
+    """Those that this process may use. Elsewhere than on Linux no launcher runs, but the config is read."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+
+
 class SandboxConfig(Section):
     kind: SandboxKind = "bwrap"
     """Where launchers run: `bwrap`, `docker` or `kubernetes`. `init` writes its choice here."""
@@ -22,7 +28,7 @@ class SandboxConfig(Section):
     """The image for `docker`. It needs `python3` and `git`."""
     base_image: str = "python:3.12-slim"
     """What `init` builds `image` from, if that is missing."""
-    parallel: PositiveInt = Field(default_factory=lambda: len(os.sched_getaffinity(0)))
+    parallel: PositiveInt = Field(default_factory=_cores)
     """How many landings run at once. The default is the number of cores."""
     spares: NonNegativeInt = 2
     """How many sandboxes the server starts ahead of their approval. Each is still used once."""

@@ -11,6 +11,7 @@ from control_plane.git.repository import Repository
 from control_plane.sandboxes.differences import Differences
 from control_plane.sandboxes.folders import Folders
 from control_plane.sandboxes.interface import Sandboxes
+from control_plane.sandboxes.platform import require_linux
 from control_plane.sandboxes.runtime import Runtime, SnapshotRuntime
 from control_plane.sandboxes.snapshots import Snapshots
 from control_plane.sandboxes.spares import SupplyWithSpares
@@ -24,6 +25,7 @@ def open_sandboxes(
 
     No launcher sees the checkout, the cache or the `hidden` folders, such as the state folder.
     """
+    require_linux()
     folders = Folders(config.launcher, repository, [*hidden, *([cache] if cache else [])])
     runtime = _runtime(config, folders, owner, cache)
     differences = Differences(repository.store)
@@ -72,6 +74,7 @@ def pick_sandbox() -> SandboxKind:
 
 def set_up(config: Config, say: Callable[[str], None]) -> None:
     """Make the chosen kind usable, or raise a GateError that says how to."""
+    require_linux()
     match config.sandbox.kind:
         case "bwrap":
             from control_plane.sandboxes.bwrap import host as bwrap_host

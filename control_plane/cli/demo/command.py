@@ -15,5 +15,7 @@ def demo(
 ) -> None:
     """See it all in a scratch repository. It shows a push, a merge, a refusal, a FAIL and a verify."""
     from control_plane.cli.demo.story import tell_story
+    from control_plane.sandboxes.platform import require_linux
 
+    require_linux()
     tell_story(sandbox, ask=not yes and sys.stdin.isatty() and sys.stdout.isatty())
