@@ -10,6 +10,7 @@ import pytest
 from control_plane.config.load import Config
 from control_plane.errors import SandboxFault
 from control_plane.sandboxes.choice import set_up
+from sandbox_worker.messages import SCRATCH_FOLDERS
 from tests.platforms.promises import REPORTING, each_promise, land_with_a_report
 from tests.support.sandboxes import MANY_FILES
 
@@ -52,6 +53,11 @@ def test_a_server_has_overlays_and_sweeps_no_one_else_s_volumes(bench, podman):
     theirs.remove()
 
 
+def test_podman_mounts_no_tmp_of_its_own_which_could_come_out_on_top(bench):
+    places = bench.create().open().says("cut -d ' ' -f 2 /proc/mounts").split()
+    assert [places.count(place) for place in SCRATCH_FOLDERS] == [1] * 4
+
+
 def test_a_removal_does_not_wait_for_the_first_process_to_agree(bench, podman):
     signals = []
 
@@ -66,9 +72,9 @@ def test_a_removal_does_not_wait_for_the_first_process_to_agree(bench, podman):
 
 def test_an_open_folder_under_the_image_s_run_is_no_way_past_the_disk_limit(bench, podman):
     recipe = f"FROM {Config().sandbox.image}\nUSER 0\nRUN install -d -m 1777 /run/open\n"
-    image, _ = podman.images.build(fileobj=BytesIO(recipe.encode()), tag=f"{bench.owner}:1", rm=True)
-    bench.create().open(sandbox={"image": f"{bench.owner}:1"}).says("! touch /run/open/new")
-    image.remove()
+    podman.images.build(fileobj=BytesIO(recipe.encode()), tag=f"{bench.owner}:1", rm=True)
+    bench.create().open(sandbox={"image": f"{bench.owner}:1"}).says("test ! -e /run/open")
+    podman.images.remove(f"{bench.owner}:1")
 
 
 @pytest.mark.parametrize(("option", "limit"), [("mem_limit", "memory_mib"), ("pids_limit", "processes")])

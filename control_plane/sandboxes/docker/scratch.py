@@ -28,7 +28,6 @@ class _VolumeKeeper:
 
 class Scratch(NamedTuple):
     keeper: _VolumeKeeper
-    volume: str
     on_host: str
     in_keeper: str
 
@@ -52,7 +51,7 @@ class Scratches:
                 keeper = self._keeper = self._start_keeper(image, size, self._batch)
             mount = keeper.unused.pop()
             keeper.lent += 1
-        scratch = Scratch(keeper, mount["Name"], mount["Source"], mount["Destination"])
+        scratch = Scratch(keeper, mount["Source"], mount["Destination"])
         layers = f"{scratch.in_keeper}/{_LAYERS}"
         folders = [
             f"{layers}/{name}"
@@ -83,7 +82,8 @@ class Scratches:
 
     def mounts(self, scratch: Scratch, snapshot: str | None) -> tuple[list[Mount], Volumes]:
         layers = f"{scratch.on_host}/{_LAYERS}"
-        mounts = [Mount(place, scratch.volume, no_copy=True) for place in ("/tmp", "/dev/shm")]
+        # Not as a volume, beside which Podman mounts a /tmp of its own, sometimes on top.
+        mounts = [Mount(place, scratch.on_host, "bind") for place in ("/tmp", "/dev/shm")]
         mounts.append(Mount("/etc/hosts", f"{layers}/hosts", "bind", read_only=True))
         mounts.append(Mount("/var/tmp", f"{layers}/var-tmp", "bind"))
         if snapshot is None:
