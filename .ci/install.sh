@@ -1,32 +1,43 @@
 #!/bin/bash
-# Usage: eval "$(install.sh)"
+# Usage: eval "$(install.sh [DIR])"
 # Installs what the tests need and this Debian machine lacks, and prints where it is.
 set -euo pipefail
-home=/opt/uni-gate-ci
-tools=$home/tools
+home=${1:-/opt/uni-gate-ci}
 
-packages=(
+from_debian=(
     bubblewrap chromium containerd containernetworking-plugins curl docker.io elixir etcd-server
     fonts-dejavu-core gcc git iproute2 iptables jq libc6-dev make maven mmdebstrap openssl prometheus
     python3-venv socat tmux
 )
-command -v npx >/dev/null || packages+=(nodejs npm)
+command -v npx >/dev/null || from_debian+=(nodejs npm)
+# From conda-forge, and put on PATH.
+tools=(docker-compose=5 kubernetes-client=1.34 kubernetes-server=1.34)
+# From conda-forge, and kept off PATH, where they would hide the system's Python and git.
+newest=(git=2 podman=5 python=3.14)
+
+# Usage: from_conda DIR PACKAGE...
+from_conda() {
+    local dir=$1
+    shift
+    [ "$(cat "$dir/asked-for" 2>/dev/null)" != "$*" ] || return 0
+    rm -rf "$dir"
+    micromamba create -q -y -p "$dir" -c conda-forge "$@"
+    echo "$*" >"$dir/asked-for"
+}
 
 {
-    if [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u)" != installed ]; then
+    if [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${from_debian[@]}" 2>&1 | sort -u)" != installed ]; then
         apt-get update -qq
-        DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${packages[@]}"
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${from_debian[@]}"
     fi
-    if ! [ -x $tools/bin/docker-compose -a -x $tools/bin/kubelet -a -x $tools/bin/kubectl ]; then
-        rm -rf $tools
-        micromamba create -q -y -p $tools -c conda-forge \
-            'docker-compose=5' 'kubernetes-server=1.34' 'kubernetes-client=1.34'
-    fi
-    mkdir -p $home/docker/cli-plugins
-    ln -sf $tools/bin/docker-compose $home/docker/cli-plugins/
+    from_conda "$home/tools" "${tools[@]}"
+    from_conda "$home/newest" "${newest[@]}"
+    mkdir -p "$home/docker/cli-plugins"
+    ln -sf "$home/tools/bin/docker-compose" "$home/docker/cli-plugins/"
 } >&2
 
 cat <<EXPORTS
-export PATH=$tools/bin:\$PATH
+export PATH=$home/tools/bin:\$PATH
 export DOCKER_CONFIG=$home/docker
+export UNI_TEST_NEWEST=$home/newest
 EXPORTS
