@@ -29,8 +29,9 @@ class DrainingServer(uvicorn.Server):
         self._gate, self._draining = gate, False
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        threading.Thread(target=self._gate.lander.abort if self._draining else self._drain).start()
-        self._draining = True
+        # Noted first, since the next signal's handler can run while `start` waits for the thread.
+        is_second, self._draining = self._draining, True
+        threading.Thread(target=self._gate.lander.abort if is_second else self._drain).start()
 
     def _drain(self) -> None:
         log.info("draining")
