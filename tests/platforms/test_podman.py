@@ -10,6 +10,7 @@ import pytest
 from control_plane.config.load import Config
 from control_plane.errors import SandboxFault
 from control_plane.sandboxes.choice import set_up
+from control_plane.sandboxes.docker.engine import Container
 from sandbox_worker.messages import SCRATCH_FOLDERS
 from tests.platforms.promises import REPORTING, each_promise, land_with_a_report
 from tests.support.sandboxes import MANY_FILES
@@ -56,6 +57,15 @@ def test_a_server_has_overlays_and_sweeps_no_one_else_s_volumes(bench, podman):
 def test_podman_mounts_no_tmp_of_its_own_which_could_come_out_on_top(bench):
     places = bench.create().open().says("cut -d ' ' -f 2 /proc/mounts").split()
     assert [places.count(place) for place in SCRATCH_FOLDERS] == [1] * 4
+
+
+def test_a_kill_that_the_cgroup_around_the_container_counts_is_still_the_limit(bench, monkeypatch):
+    """The counters stand in for cgroup v2's."""
+    real, counters = Container.ask, f"oom 0 oom_kill 1 peak {96 << 20}"
+    monkeypatch.setattr(
+        Container, "ask", lambda it, *words: counters if words == ("memory_counters",) else real(it, *words)
+    )
+    assert bench.create().open(memory_mib=96).run("true").limit_passed == "memory"
 
 
 def test_a_removal_does_not_wait_for_the_first_process_to_agree(bench, podman):

@@ -198,7 +198,9 @@ class _Exec:
             return self._end_of_container()
         if "memory_mib" not in self.limits:
             return Exit(code)
-        return exit_by_counters(code, counters, int(self.limits["memory_mib"]))
+        # Under systemd, Podman's container lies in a cgroup with the same limit, as a pod's does.
+        in_pod = self._engine.is_podman
+        return exit_by_counters(code, counters, int(self.limits["memory_mib"]), in_pod=in_pod)
 
     def _end_of_container(self) -> Exit:
         """Only our own kill, or the memory limit, makes that a verdict."""
