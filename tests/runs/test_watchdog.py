@@ -5,9 +5,13 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 
 import pytest
 
+from control_plane.errors import SandboxFault
+from control_plane.sandboxes.bwrap import memory
+from control_plane.sandboxes.runtime import HELD_UP_SECONDS
 from tests.support.gate import LAUNCHER
 from tests.support.sandboxes import eventually, processes_with, unique_sleep
 
@@ -94,6 +98,20 @@ def test_a_suspended_server_signs_no_limit_that_it_could_not_enforce(open_gate, 
     finally:
         gate.process.send_signal(signal.SIGCONT)
     assert f"could not enforce the {limit} limit" in gate.outcome(request_id)["reason"]
+
+
+@on_bwrap
+def test_a_server_that_is_held_up_in_the_midst_of_a_look_signs_no_limit_either(bench, monkeypatch):
+    seconds, look = unique_sleep().replace("120.", "2."), memory.holds_more_than
+
+    def suspended_once_it_runs(pid, limit):
+        if processes_with(seconds):
+            time.sleep(HELD_UP_SECONDS + 2)
+        return look(pid, limit)
+
+    monkeypatch.setattr(memory, "holds_more_than", suspended_once_it_runs)
+    with pytest.raises(SandboxFault, match="could not enforce the memory limit"):
+        bench.create().open().run(["sleep", seconds])
 
 
 @on_bwrap

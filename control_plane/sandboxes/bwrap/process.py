@@ -79,9 +79,10 @@ class Bubble:
             _set_up_loopback(network)
         with _watching():
             self._earlier_kills = oom_killer.kills()  # The job is the last thing that is sent.
-        self._stdin.write(data)
+        self._stdin.write(memoryview(data)[:-1])
+        self._last_look = time.monotonic()  # The worker is idle until the last byte, and needs no watching.
+        self._stdin.write(data[-1:])
         self._stdin.flush()
-        self._last_look = time.monotonic()  # An idle worker needs no watching.
 
     def output(self) -> Iterator[tuple[Stream, bytes]]:
         poll = select.poll()
@@ -102,7 +103,9 @@ class Bubble:
                     self._watch_memory(self._memory_bytes)
 
     def _check_watchdog_ran(self) -> None:
-        if time.monotonic() - self._last_look > self._watch_pause + HELD_UP_SECONDS:
+        """One reading ends a stretch and begins the next, so that no moment is left out."""
+        earlier, self._last_look = self._last_look, time.monotonic()
+        if self._last_look - earlier > self._watch_pause + HELD_UP_SECONDS:
             raise held_up("memory")
 
     def _watch_memory(self, limit: int) -> None:
@@ -111,7 +114,6 @@ class Bubble:
             self._out_of_memory = memory.holds_more_than(self._child.pid, limit)
         if self._out_of_memory:
             self.kill()
-        self._last_look = time.monotonic()
         # With hundreds of processes a look takes a while, and the server has other work.
         self._watch_pause = max(_WATCH_SECONDS, 10 * (time.thread_time() - began))
 
