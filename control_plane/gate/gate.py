@@ -118,7 +118,7 @@ class Gate:
             config,
         )
         merge_views = MergeViews(repository, config, requests, self.merges)
-        self.history = History(database, requests, readiness, merge_views)
+        self.history = History(database, requests, merge_views)
         self.outputs, self.public_key_file = (
             Outputs(self.recorder.known, runs.archive.table),
             state.public_key,

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from control_plane.gate.merge_views import MergeViews
-from control_plane.gate.readiness import Readiness
 from control_plane.state.database import Database
 from control_plane.state.history import Filters, Match, MergeState, matching, proposers
 from control_plane.state.request import OPEN_STATES, Request
@@ -22,15 +22,15 @@ class Found(NamedTuple):
 class History:
     database: Database
     requests: Requests
-    readiness: Readiness
     merges: MergeViews
 
     def find(
         self, filters: Filters, limit: int, before: str = "", merges: Collection[MergeState] = ()
     ) -> Found:
         """`before` is the id of the last request on the previous page. `merges` allows several states."""
-        matches = matching(self.database, filters)
-        if wanted := [filters.merge] if filters.merge else merges:
+        wanted = [filters.merge] if filters.merge else merges
+        matches = matching(self.database, filters, with_merges=bool(wanted))
+        if wanted:
             matches = self._in_merge_states(matches, wanted)
         end = self.requests.number_of(before) if before else None
         rest = [match for match in matches if end is None or match.number < end]
@@ -40,15 +40,20 @@ class History:
         return proposers(self.database)
 
     def _in_merge_states(self, matches: Sequence[Match], wanted: Collection[MergeState]) -> list[Match]:
-        """Most are settled without being read: they never landed, or the gate's own branch has them."""
-        on_branch, unsettled = self.merges.tags_on_own_branch(), self.requests.with_unsettled_merges()
+        """Most are settled without being read, and no merge is tried unless the answer depends on it."""
+        tags_on, minds_conflicts = (
+            cache(self.merges.tags_on),
+            ("conflict" in wanted) != ("unmerged" in wanted),
+        )
 
         def state_of(match: Match) -> MergeState:
+            branch = match.branch or self.merges.config.branch.name
             if match.state not in (*OPEN_STATES, "landed"):
                 return "unmerged"
-            if match.state == "landed" and match.tag in on_branch and match.id not in unsettled:
+            if match.state == "landed" and match.merge in (None, "merged") and match.tag in tags_on(branch):
                 return "merged"
-            request = self.requests.get(match.id)
-            return self.merges.of(request, self.readiness.branch_of(request.change)).state
+            if match.merge is None and not minds_conflicts:
+                return "unmerged"
+            return self.merges.of(self.requests.get(match.id), branch).state
 
         return [match for match in matches if state_of(match) in wanted]

@@ -34,8 +34,7 @@ class MergeViews:
         except GateError as error:  # Such as a base that is gone.
             return MergeView(state="unmerged", reason=f"It is not known whether it would merge. {error}")
 
-    def tags_on_own_branch(self) -> Collection[str]:
-        branch = self.config.branch.name or self.repository.current_branch()
+    def tags_on(self, branch: Branch) -> Collection[str]:
         tip = self.repository.tip(branch)
         return self.queue.on_branch.commits(branch, tip) if tip else ()
 

@@ -35,13 +35,16 @@ class Match(NamedTuple):
     id: str
     state: State
     tag: str
+    branch: str | None = None
+    merge: str | None = None  # As it is stored.
 
 
-def matching(database: Database, filters: Filters) -> list[Match]:
-    """The newest first."""
+def matching(database: Database, filters: Filters, with_merges: bool = False) -> list[Match]:
+    """The newest first. `branch` and `merge` are given only if asked for, since each row must be parsed."""
+    more = ", json_extract(facts, '$.change.branch'), json_extract(facts, '$.merge.state')" * with_merges
     conditions = list(_conditions(filters))
     where = " AND ".join(condition for condition, _ in conditions) or "1"
-    query = f"SELECT number, id, state, tag FROM requests WHERE {where} ORDER BY number DESC"
+    query = f"SELECT number, id, state, tag{more} FROM requests WHERE {where} ORDER BY number DESC"
     return [Match(*row) for row in database.rows(query, *(each for _, some in conditions for each in some))]
 
 

@@ -58,8 +58,6 @@ MIGRATIONS = [
     ALTER TABLE tokens ADD COLUMN email TEXT;
     CREATE INDEX queued_merges ON requests (json_extract(facts, '$.decision.at'))
         WHERE json_extract(facts, '$.merge.state') = 'queued';
-    CREATE INDEX unsettled_merges ON requests (id)
-        WHERE json_extract(facts, '$.merge.state') IN ('queued', 'failed');
     CREATE INDEX requests_by_topic ON requests (proposer, json_extract(facts, '$.topic'));
     CREATE INDEX denied_diffs ON requests (json_extract(facts, '$.change.diff_sha')) WHERE state = 'denied';
     CREATE INDEX denied_trees ON requests (json_extract(facts, '$.change.tree')) WHERE state = 'denied';

@@ -96,11 +96,6 @@ class Requests:
     def number_of(self, prefix: str) -> int:
         return int(self._database.rows("SELECT number FROM requests WHERE id = ?", self.get(prefix).id)[0][0])
 
-    def with_unsettled_merges(self) -> set[str]:
-        """The ids of those whose merge is queued or has failed."""
-        query = "SELECT id FROM requests WHERE json_extract(facts, '$.merge.state') IN ('queued', 'failed')"
-        return {each for (each,) in self._database.rows(query)}
-
     def pending_count(self, proposer: str) -> int:
         query = "SELECT count(*) FROM requests WHERE state = 'pending' AND proposer = ?"
         return int(self._database.rows(query, proposer)[0][0])

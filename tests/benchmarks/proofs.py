@@ -1,10 +1,9 @@
 """Proofs of real changes, and what a report costs.
 
-`python -m tests.benchmarks.proofs PROJECT==V1,V2,...` fetches those source archives of a project that pytest
-tests, and submits each release as one change to the release before. With no argument it times a report.
+`python -m tests.benchmarks.proofs ARCHIVE...` takes source archives of a project that pytest tests, oldest first,
+and submits each as one change to the one before. With no argument it times a report.
 """
 
-import io
 import json
 import re
 import statistics
@@ -12,9 +11,8 @@ import sys
 import tarfile
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
-
-import httpx2
 
 from control_plane.runs.archive import RunArchive
 from control_plane.runs.jobs import job_on
@@ -30,12 +28,8 @@ _PACKAGING = re.compile(r"(^|/)(\.|PKG-INFO$)|\.egg-info/")
 _BUDGET_SECONDS = 10
 
 
-def release(project, version):
-    index = httpx2.URL(f"https://pypi.org/simple/{project}/")
-    link = re.search(rf'href="([^"#]*{project}-{re.escape(version)}\.tar\.gz)', httpx2.get(index).text, re.I)[
-        1
-    ]
-    with tarfile.open(fileobj=io.BytesIO(httpx2.get(index.join(link)).content)) as archive:
+def files_of(path):
+    with tarfile.open(path) as archive:
         members = {each.name.partition("/")[2]: each for each in archive if each.isfile()}
         return {
             path: archive.extractfile(each).read()
@@ -44,24 +38,22 @@ def release(project, version):
         }
 
 
-def prove_releases(project, versions):
-    before = release(project, versions[0])
-    for version in versions[1:]:
-        after = release(project, version)
+def prove_releases(archives):
+    for earlier, later in pairwise(archives):
+        before, after = files_of(earlier), files_of(later)
         changes = {path: after.get(path) for path in before | after if before.get(path) != after.get(path)}
         env = with_pytest(budget_seconds=_BUDGET_SECONDS)
         with (
             tempfile.TemporaryDirectory() as folder,
             running_gate(folder, before | {LAUNCHER: PYTEST_LAUNCHER}, FlowGate, env=env) as gate,
         ):
-            request_id = submit_files(gate, changes, f"Release {version}")
+            request_id = submit_files(gate, changes, f"Release {later.name}")
             summary = proof_of(gate, request_id, 900)["summary"]
             rehearsal, proof = gate.rehearsal(request_id), json.loads(gate.read(request_id, "proof"))
-            about = {"release": f"{project} {version}", "summary": summary, "changed": sorted(changes)}
+            about = {"release": later.name, "summary": summary, "changed": sorted(changes)}
             print(
                 json.dumps(about | {key: rehearsal[key] for key in ("verdict", "tests")} | proof), flush=True
             )
-        before = after
 
 
 def time_reports(kind, rounds=15):
@@ -96,8 +88,6 @@ def time_reports(kind, rounds=15):
 
 
 if __name__ == "__main__":
-    for argument in sys.argv[1:]:
-        name, _, listed = argument.partition("==")
-        prove_releases(name, listed.split(","))
+    prove_releases(map(Path, sys.argv[1:]))
     for sandbox in () if sys.argv[1:] else ("bwrap", "docker"):
         time_reports(sandbox)
