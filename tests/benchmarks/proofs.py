@@ -1,7 +1,7 @@
 """Proofs of real changes, and what a report costs.
 
-`python -m tests.benchmarks.proofs ARCHIVE...` takes source archives of a project that pytest tests, oldest first,
-and submits each as one change to the one before. With no argument it times a report.
+`python -m tests.benchmarks.proofs ARCHIVE...` takes source archives of a project that pytest tests, oldest
+first, and submits each as one change to the one before. With no argument it times a report.
 """
 
 import json

@@ -68,6 +68,7 @@ def test_live_output_holds_still_under_a_selection_or_a_scroll_and_then_catches_
     request_id = visit(page, gate, gate.add("slow"))
     output = page.locator("#live-stdout .output")
     expect(output).to_contain_text("100")
+    assert page.locator("#proof-pending").get_attribute("hidden") is None
 
     def cue(name):
         """Returns once the page has been told, and has asked again."""
@@ -94,6 +95,7 @@ def test_live_output_holds_still_under_a_selection_or_a_scroll_and_then_catches_
     assert output.evaluate("e => e.scrollTop") == -500
     output.evaluate("e => e.scrollTop = 0")
     expect(page.locator("#rehearsal-stdout")).to_contain_text("after the second")
+    expect(page.locator("#proof-pending")).to_have_attribute("hidden", "")
 
 
 def test_only_colours_are_obeyed_so_that_no_text_can_hide():
