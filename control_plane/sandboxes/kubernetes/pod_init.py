@@ -20,6 +20,7 @@ from typing import NoReturn
 
 _SET_DUMPABLE, _SET_SECCOMP, _FILTER_MODE = 4, 22, 2
 _STEP_BYTES = 8
+_RECEIPT_SECONDS = 20
 
 
 def _prctl(*arguments: int) -> None:
@@ -45,6 +46,10 @@ def _exit_on_hangup() -> None:
     os._exit(128 + signal.SIGKILL)
 
 
+def _has_arrived() -> bool:
+    return bool(select.select([0], [], [], _RECEIPT_SECONDS)[0] and os.read(0, 1))
+
+
 def _supervise(
     worker: int, trailer: bytes, last_words: Callable[[], str], report: Callable[[], str]
 ) -> NoReturn:
@@ -61,11 +66,11 @@ def _supervise(
     for stream in (1, 2):
         os.set_blocking(stream, True)
         os.write(stream, trailer)
-    os.read(0, 1)
-    with open(1, "w", closefd=False) as stdout:
-        print(report(), file=stdout)
     # The runtime drops what is still on its way when a pod ends, so wait to hear that all has arrived.
-    os.read(0, 1)
+    if _has_arrived():
+        with open(1, "w", closefd=False) as stdout:
+            print(report(), file=stdout)
+        _has_arrived()
     code = os.waitstatus_to_exitcode(ended[1])
     os._exit(code if code >= 0 else 128 - code)
 
