@@ -18,7 +18,7 @@ _MOST_HUNKS = 500
 _FEW_FAILURES = 3  # So few may be chance.
 _TIMES_THE_USUAL = 5
 _HANGS = "The {} ran far longer than the change and the base, and was stopped."
-_NOT_MIXABLE = "The change's tests and the base's code cannot share a tree: one name is a file and a folder."
+_NOT_MIXABLE = "The {} cannot be made: one name would be both a file and a folder."
 _NOT_GREEN = "No hunk was undone, since the change does not pass."
 _OUT_OF_TIME = "Some hunks were not tried within `proof.budget_seconds`, or ran far longer when undone."
 
@@ -36,21 +36,17 @@ class Experiment:
         places = [hunk.place for hunk in variants.hunks()]
         proof = Proof(state="running", hunks=len(places), not_tried=places)
         change = self.runs.outcomes(variants.change, "change")
-        try:
-            with_new_tests, with_old_tests = variants.base_with_new_tests(), variants.change_with_old_tests()
-        except PathConflict:
-            return self._updated(proof, notes=[_NOT_MIXABLE])
         base = self.runs.outcomes(variants.base, "base")
         dropped, renamed = comparison.dropping(base, change, variants.renames)
         broken = self._confirmed(
-            with_old_tests,
+            variants.change_with_old_tests,
             "change with the base's tests",
             lambda run: comparison.breaking(launcher, base, run),
         )
         green = comparison.NOTHING
         if change.verdict == "PASS" or change.that("passed"):
             green = self._confirmed(
-                with_new_tests,
+                variants.base_with_new_tests,
                 "base with the change's tests",
                 lambda run: comparison.turning_green(launcher, change, base, run, renamed),
             )
@@ -75,8 +71,11 @@ class Experiment:
         change, deadline = self.runs.outcomes(self.variants.change, "change"), self.config.budget_seconds
         deadline += self.runs.seconds
         for hunk in self.variants.hunks()[:_MOST_HUNKS] if proof.hunks else []:
+            deadline = deadline if has_room() else 0
+            if proof.hunks > 1 and self.runs.seconds >= deadline:  # A sole hunk's tree may have had its run.
+                break
             with suppress(TimeoutError, PathConflict):
-                is_noticed = self._is_noticed(hunk, change, proof, deadline if has_room() else 0)
+                is_noticed = self._is_noticed(hunk, change, proof, deadline)
                 proof = self._updated(
                     proof,
                     not_tried=[place for place in proof.not_tried if place != hunk.place],
@@ -85,8 +84,14 @@ class Experiment:
                 yield proof
         yield self._updated(proof, state="done", notes=proof.notes + [_OUT_OF_TIME] * bool(proof.not_tried))
 
-    def _confirmed(self, variant: Variant, role: Role, find: Callable[[Outcomes], Finding]) -> Finding:
+    def _confirmed(
+        self, mix: Callable[[], Variant], role: Role, find: Callable[[Outcomes], Finding]
+    ) -> Finding:
         """Run the tree until what is found has stood `repeats` more runs. A flaky test resets the count."""
+        try:
+            variant = mix()
+        except PathConflict:
+            return Finding([], {self.launcher: _NOT_MIXABLE.format(role)})
 
         def found_in(repeat: int) -> Finding:
             try:

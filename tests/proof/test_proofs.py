@@ -110,3 +110,12 @@ def test_without_a_report_the_launcher_is_one_test_and_the_config_can_name_test_
         "broken": [LAUNCHER],
         "unnoticed": [{"path": "unused", "line": 1}],
     }
+
+
+def test_a_mixture_that_cannot_be_made_hides_no_broken_test(open_flow):
+    gate = open_flow(
+        {LAUNCHER: "cmp answer tests/answer\n", "answer": "1\n", "tests/answer": "1\n", "lib": "x\n"}
+    )
+    files = {"answer": "2\n", "tests/answer": "2\n", "lib": None, "lib/test_new.py": "pass\n"}
+    proof = proof_of(gate, submit_files(gate, files))
+    assert (proof["broken"], proof["turns_green"]) == ([LAUNCHER], [])
