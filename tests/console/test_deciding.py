@@ -36,8 +36,9 @@ def begin_denial(page, gate, note=NOTE):
 def hold_back_news(page):
     """Until the function that this returns is called, the page hears nothing."""
     held = []
-    with page.expect_request("**/news?*"):
-        page.route("**/news?*", lambda route: held.append(route))
+    page.route("**/news?*", lambda route: held.append(route))
+    while not held:  # A page asks one question at a time, so no earlier one is still under way.
+        page.wait_for_timeout(50)
     return lambda: page.unroute("**/news?*")
 
 

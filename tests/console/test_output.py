@@ -72,11 +72,11 @@ def test_live_output_holds_still_under_a_selection_or_a_scroll_and_then_catches_
 
     def cue(name):
         """Returns once the page has been told, and has asked again."""
-        (gate.folder / "cues" / name).touch()
         with page.expect_response(
             lambda answer: answer.status == 200 and f"after the {name}" in answer.text()
         ):
-            pass
+            page.evaluate("0")  # By its end the browser is listening.
+            (gate.folder / "cues" / name).touch()
         with page.expect_request("**/news?*"):
             pass
 
