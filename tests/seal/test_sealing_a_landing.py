@@ -185,3 +185,8 @@ def test_a_gap_names_what_was_lost_and_follows_what_is_left(rig):
     assert b"0123abcd` | FAIL |" in entry.receipt
     assert rig.assert_holds(entry)["chain"] == f"follows {previous.commit[:12]}"
     assert seal_gap("sha1", rig.key, lost, None, None, SEALED).entry.facts.name != entry.facts.name
+
+
+def test_a_landing_names_the_entry_before_it(rig):
+    previous = rig.landings[0].commit
+    assert rig.land(rig.second, previous=previous).facts.previous_evidence == previous

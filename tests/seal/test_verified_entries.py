@@ -110,3 +110,9 @@ def test_a_landing_is_verified_by_its_tag_against_the_repository(rig, merged):
     rig.point(tag_ref(entry.facts.tag), None)
     with pytest.raises(GateError, match="fails verification at the step: tag and parent"):
         verify_landing(rig.repository, rig.keys, entry.facts.tag)
+
+
+def test_a_true_entry_under_another_name_is_not_verified(rig):
+    renamed = rig.recommit(rig.landings[0], message=f"Evidence for {rig.landings[1].facts.tag}\n")
+    with pytest.raises(BadEntry, match="The attested tag"):
+        verify_entry(renamed, rig.keys)
