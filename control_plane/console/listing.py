@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))?")
+from control_plane.diffs.changed_files import Span
+
 _KINDS = {"+": "added", "-": "removed", " ": "same", "@": "hunk", "\\": "remark", "#": "file"}
 _FULL_CONTEXT = re.compile(r"(\n [^\n]*){3}\n\Z")  # With fewer, the hunk ends where its file does.
 _LOOK_BACK, _CONTEXT_ROWS, _LONGEST_CONTEXT = 4000, 40, 2000
@@ -36,24 +37,6 @@ class Gap(NamedTuple):
     first: int
     end: int | None  # The line after them. None if they reach to the end of the file.
     new: int  # The number of the first in the new file.
-
-
-class Span(NamedTuple):
-    """A hunk's lines on each side."""
-
-    old: range
-    new: range
-
-    @classmethod
-    def at(cls, body: str, start: int) -> "Span | None":
-        header = _HUNK.match(body, start)
-        return header and cls(_numbers(*header.group(1, 2)), _numbers(*header.group(3, 4)))
-
-
-def _numbers(first: str, length: str | None) -> range:
-    count = int(length or 1)
-    start = int(first) + (count == 0)  # An empty side names the line before it.
-    return range(start, start + count)
 
 
 @dataclass

@@ -18,7 +18,6 @@ from control_plane.diffs.names import unquote
 from control_plane.errors import GateError
 from control_plane.gate.gate import Gate
 from control_plane.gate.outputs import RunName
-from control_plane.git.workbench import Workbench
 from control_plane.landing.tree import bench_for
 from control_plane.state.request import Request
 from control_plane.state.requests import UnknownRequest
@@ -82,13 +81,10 @@ class RequestPages:
         return render("context", request=request, piece=piece)
 
     def image(self, call: Call, _: Caller) -> Response:
-        (request, file), change, store = (
-            self._file(call),
-            self._request(call).change,
-            self._gate.repository.store,
-        )
+        request, file = self._file(call)
+        change, store = request.change, self._gate.repository.store
         if call.path_params["side"] == "old":
-            content = Workbench(store).file_at(change.base_tree, unquote(file.renamed_from or file.path))
+            content = store.file_at(change.base_tree, unquote(file.renamed_from or file.path))
         else:
             content = bench_for(store, request, self._gate.requests).file_at(change.tree, unquote(file.path))
         if content is None or file.image_type is None:

@@ -2,14 +2,34 @@
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from control_plane.diffs.names import unquote
 from control_plane.git.objects import EXECUTABLE, FILE, LINK
 from control_plane.text import quote_path
 
+_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))?")
 _FIELD = re.compile(r"^(\w+ (?:file )?mode|rename \w+|index|Binary) (.*)", re.MULTILINE)
 _IMAGES = {"jpg": "image/jpeg"} | {name: f"image/{name}" for name in ("png", "jpeg", "gif", "webp", "avif")}
 _MODES = {FILE: "plain file", EXECUTABLE: "executable", LINK: "symbolic link"}
+
+
+class Span(NamedTuple):
+    """A hunk's lines on each side."""
+
+    old: range
+    new: range
+
+    @classmethod
+    def at(cls, body: str, start: int) -> "Span | None":
+        header = _HUNK.match(body, start)
+        return header and cls(_numbers(*header.group(1, 2)), _numbers(*header.group(3, 4)))
+
+
+def _numbers(first: str, length: str | None) -> range:
+    count = int(length or 1)
+    start = int(first) + (count == 0)  # An empty side names the line before it.
+    return range(start, start + count)
 
 
 @dataclass(frozen=True)

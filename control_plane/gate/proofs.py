@@ -31,7 +31,7 @@ class Proofs:
     def write(self, request: Request, run: int, proof: Proof) -> None:
         gist = json.dumps({"run": run, "view": _view_of(proof).model_dump()})
         payer = request.proposer if proof.state == "done" else None
-        self.table.put(request.id, gist, proof.model_dump_json(indent=1).encode(), payer)
+        self.table.put(request.id, gist, _as_stored(proof), payer)
         self.on_news(request.id)
 
     def read(self, request_id: str) -> Proof:
@@ -44,8 +44,7 @@ class Proofs:
 
     def content(self, request_id: str) -> bytes | None:
         """As a landing signs it."""
-        unbegun = Proof().model_dump_json(indent=1).encode() if self.are_made else None
-        return self.table.content(request_id) or unbegun
+        return self.table.content(request_id) or (_as_stored(Proof()) if self.are_made else None)
 
     def view(self, request: Request) -> ProofView | None:
         gist = json.loads(self.table.gist(request.id) or "{}")
@@ -59,14 +58,17 @@ class Proofs:
         return view if is_current else view.model_copy(update={"state": "waiting"})
 
 
-def flags_of(proof: ProofView | None, launcher: str) -> Iterator[Flag]:
-    for kind, message in _FLAGGED.items() if proof else ():
-        assert proof
+def flags_of(proof: ProofView, launcher: str) -> Iterator[Flag]:
+    for kind, message in _FLAGGED.items():
         if count := getattr(proof.counts, kind):
             names = getattr(proof, kind)[:_NAMED_IN_A_FLAG]
             listed = ", ".join(map(one_line, names)) + (" and others" if count > len(names) else "")
             words = {"count": counted(count, "test"), "verb": "is" if count == 1 else "are", "names": listed}
             yield Flag(kind=kind, path=launcher, message=message.format(**words))
+
+
+def _as_stored(proof: Proof) -> bytes:
+    return proof.model_dump_json(indent=1).encode()
 
 
 def _view_of(proof: Proof) -> ProofView:

@@ -180,7 +180,8 @@ class Viewer:
 
 
 def _proof_flags(rehearsal: RehearsalView | None, change: CheckedChange) -> list[Flag]:
-    return list(flags_of(rehearsal.proof if rehearsal else None, quote_path(change.launcher.path)))
+    proof = rehearsal.proof if rehearsal else None
+    return list(flags_of(proof, quote_path(change.launcher.path))) if proof else []
 
 
 def cautions_about(request: Request) -> list[str]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from control_plane.diffs.changed_files import ChangedFile, split_diff
+from control_plane.diffs.changed_files import ChangedFile, Span, split_diff
 from control_plane.diffs.colours import colours_of
 from control_plane.diffs.names import is_prose, unquote
 from control_plane.git.objects import Entry, make_object
@@ -14,7 +14,6 @@ from control_plane.git.workbench import Workbench
 from control_plane.record.proof import Place
 from control_plane.text import decode
 
-_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 _MOST_LEXED_BYTES = 2 << 20
 _REMARKS = ("comment", "doc")
 
@@ -64,22 +63,16 @@ def _hunks_in(file: ChangedFile) -> Iterator[Hunk]:
         return
     for text in re.split(r"\n(?=@@ )", file.hunks.removesuffix("\n")):
         header, *rows = text.split("\n")
-        numbers = _HEADER.match(header)
-        assert numbers
-        spans = _span(*numbers.group(1, 2)), _span(*numbers.group(3, 4))
+        span = Span.at(header, 0)
+        assert span
+        spans = slice(span.old.start - 1, span.old.stop - 1), slice(span.new.start - 1, span.new.stop - 1)
         signs = [row[0] for row in rows if row[0] != "\\"]
         removed, added = (
-            [at for at, sign in enumerate((s for s in signs if s != other), span.start) if sign != " "]
-            for span, other in zip(spans, "+-", strict=True)
+            [at for at, sign in enumerate((s for s in signs if s != other), side.start) if sign != " "]
+            for side, other in zip(spans, "+-", strict=True)
         )
         line = spans[1].start + next(at for at, sign in enumerate(signs) if sign != " ") + 1
         yield Hunk(Place(path=file.path, line=line), *paths, spans, removed, added)
-
-
-def _span(first: str, length: str | None) -> slice:
-    count = int(length or 1)
-    start = int(first) - (count > 0)  # An empty side names the line before it.
-    return slice(start, start + count)
 
 
 def _lines_without_code(
