@@ -30,13 +30,14 @@ from tests.support.sandboxes import (
 )
 
 on_bwrap = pytest.mark.parametrize("kind", ["bwrap"])
+# The nap is no argument, or each fork of the server would look like the launcher until its exec.
 SERVER = """
-import sys
+import os, sys
 from pathlib import Path
 from tests.support.sandboxes import MANY_FILES, Bench
 bench = Bench(Path(sys.argv[1]), sys.argv[2])
 bench.owner = sys.argv[3]
-bench.create(MANY_FILES).open(serving=True).run(["sleep", sys.argv[4]])
+bench.create(MANY_FILES).open(serving=True).run(["sleep", os.environ["NAP"]])
 """
 UNPRIVILEGED_SERVER = """
 import os, sys
@@ -197,10 +198,11 @@ def test_sandboxes_die_with_a_killed_server_and_the_next_sweeps_only_its_own(
     with closing(Bench(tmp_path_factory.mktemp("other"), bench.kind)) as other:
         other.create(MANY_FILES).open(serving=True, sandbox={"spares": 0}).says("true")
         others = other.snapshots()
-        command = python(SERVER, bench.folder, bench.kind, bench.owner, seconds)
-        with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(bench.folder)}) as server:
+        command = python(SERVER, bench.folder, bench.kind, bench.owner)
+        env = os.environ | {"TMPDIR": str(bench.folder), "NAP": seconds}
+        with subprocess.Popen(command, env=env) as server:
             try:
-                eventually(lambda: processes_with(seconds)[1:])
+                eventually(lambda: processes_with(seconds))
             finally:
                 server.kill()
         eventually(lambda: not processes_with(seconds))
