@@ -27,5 +27,5 @@ class Forbidden(GateError):
 
 
 def describe(error: BaseException) -> str:
-    """The cause and the next step in one text, for work that has no caller to raise to."""
+    """The cause and the next step in one text."""
     return f"{error} {error.how_to_fix}" if isinstance(error, GateError) else repr(error)

@@ -2,11 +2,9 @@
 
 from typing import Literal
 
-from pydantic import ValidationError
-
-from control_plane.errors import GateError
 from control_plane.record.format1 import Signed, Verdict
 from control_plane.record.format2 import ProofCounts, ProofFacts
+from control_plane.record.json_files import read_json
 from control_plane.text import counted, sha256
 
 Role = Literal[
@@ -48,10 +46,7 @@ class Proof(Signed):
 
     @classmethod
     def read(cls, content: bytes) -> "Proof":
-        try:
-            return cls.model_validate_json(content)
-        except ValidationError as error:
-            raise GateError("The proof cannot be read.", "Do not trust it.") from error
+        return read_json(cls, content, "The proof")
 
     @property
     def counts(self) -> ProofCounts:

@@ -4,11 +4,11 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from control_plane.errors import GateError
 from control_plane.record.format1 import LandingV1
 from control_plane.record.format2 import Counts, LandingV2, ReportFacts
+from control_plane.record.json_files import read_json
 from control_plane.text import sha256
 
 REPORT_VARIABLE = "UNI_JUNIT_XML"
@@ -23,10 +23,7 @@ class Listing(BaseModel):
 
     @classmethod
     def read(cls, content: bytes) -> "Listing":
-        try:
-            return cls.model_validate_json(content)
-        except ValidationError as error:
-            raise GateError("The list of a run's tests cannot be read.", "Do not trust it.") from error
+        return read_json(cls, content, "The list of a run's tests")
 
     @property
     def counts(self) -> Counts:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
-from control_plane.errors import GateError
+from control_plane.errors import GateError, describe
 from control_plane.record import landing_steps, merge_steps
 from control_plane.record.case import Case, Lacking, expect
 from control_plane.record.format1 import ATTESTATION, LandingV1
@@ -94,5 +94,5 @@ def walk_steps(case: Case) -> Iterator[StepResult]:
         except Lacking as lacking:
             yield StepResult(number, step.name, "not done", str(lacking))
         except GateError as error:
-            yield StepResult(number, step.name, "failed", f"{error.reason} {error.how_to_fix}")
+            yield StepResult(number, step.name, "failed", describe(error))
             return

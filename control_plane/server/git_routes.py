@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 
 from control_plane.checks.proposal import Proposal
 from control_plane.checks.target import served_refs
-from control_plane.errors import GateError, Refusal
+from control_plane.errors import GateError, Refusal, describe
 from control_plane.gate.gate import Gate
 from control_plane.server.answers import next_step
 from control_plane.state.tokens import Caller, Role
@@ -74,9 +74,7 @@ class _Endpoint:
             challenge = (
                 {"WWW-Authenticate": 'Basic realm="uni-gate"'} if isinstance(error, Unauthenticated) else {}
             )
-            text = visible(
-                f"{error.reason} {error.how_to_fix}\n"
-            )  # Git shows plain text as the remote's words.
+            text = visible(f"{describe(error)}\n")  # Git shows plain text as the remote's words.
             await PlainTextResponse(text, status_of(error), challenge)(scope, receive, send)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from control_plane.errors import Forbidden
+from control_plane.errors import Forbidden, describe
 from control_plane.git.serving import ServedRefs
 from control_plane.text import encode
 from control_plane.transport.packets import FLUSH, malformed, packet, read_packets
@@ -29,5 +29,5 @@ def answer_fetch(served: ServedRefs, request: bytes) -> Iterator[bytes]:
             kept.append(FLUSH if line is None else packet(line))
         elif named[1] == b"want":
             error = Forbidden("The gate serves only commits of its branches.", "Fetch a branch by its name.")
-            return iter([packet(encode(f"ERR {error.reason} {error.how_to_fix}\n"))])
+            return iter([packet(encode(f"ERR {describe(error)}\n"))])
     return served.upload(b"".join(kept))
