@@ -20,8 +20,8 @@ lint: setup
 
 # One peer talks over a published port, which on the engine of .ci/engine.sh is in that engine's namespace.
 bench: setup sandbox
-	$(BIN)/uv sync --quiet --frozen --compile-bytecode --group bench
-	$(if $(UNI_TEST_ENGINE_NETNS),nsenter --net=$(UNI_TEST_ENGINE_NETNS)) $(BIN)/python -m tests.benchmarks.landing $(BENCH_ARGS)
+	$(BIN)/uv sync --quiet --frozen --inexact --compile-bytecode --group bench
+	$(if $(UNI_TEST_ENGINE_NETNS),nsenter --net=$(UNI_TEST_ENGINE_NETNS)) $(BIN)/python -m tests.benchmarks.main $(BENCH_ARGS)
 
 up:
 	@deploy/up.sh "$(REPO)" $(if $(LAUNCHER),--launcher "$(LAUNCHER)") $(if $(BRANCH),--branch "$(BRANCH)")

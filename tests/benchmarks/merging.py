@@ -1,10 +1,9 @@
-"""The merge queue beside testing the same changes one by one, and one approval's way to the branch."""
+"""The merge queue beside testing the same changes one by one."""
 
 import argparse
 import tempfile
 import time
 from pathlib import Path
-from statistics import median
 
 from tests.benchmarks.workload import generate_repository
 from tests.support.flow import BY_HAND, FlowGate
@@ -44,53 +43,17 @@ def settled(gate, request_id):
     return gate.api(f"/api/proposals/{request_id}?wait_seconds=100").json()["merge"]["state"]
 
 
-def way_in_and_out(folder, size, bare):
-    """Medians in milliseconds, with a launcher that does nothing."""
-    repo = generate_repository(folder / "repo", size)
-    repo.commit({LAUNCHER: "true\n"})
-    times = {}
-
-    def timed(name, act, *arguments):
-        start = time.perf_counter()
-        result = act(*arguments)
-        times.setdefault(name, []).append(time.perf_counter() - start)
-        return result
-
-    def approve(request_id, tree):
-        gate.api(f"/api/proposals/{request_id}/decision", {"decision": "approve", "tree": tree})
-        assert settled(gate, request_id) == "merged"
-
-    with running_gate(folder, kind=FlowGate, repo=repo, bare=bare) as gate:
-        clone = timed("`git clone`", gate.clone)
-        for number in range(9):
-            timed("`git pull`", clone.git, "pull", "-q", "--rebase")
-            clone.commit({f"pushed-{number}": "1\n"})
-            request_ids = [timed("`git push`", clone.push, f"t{number}"), gate.add(f"submitted-{number}")]
-            for request_id in request_ids:
-                gate.rehearsal(request_id)
-            for name, request_id in zip(("on the tip", "after the tip moved"), request_ids, strict=True):
-                time.sleep(1 + size / 25_000)
-                timed(f"Approval to the branch, {name}", approve, request_id, gate.facts(request_id)["tree"])
-    return {name: median(seconds) * 1000 for name, seconds in times.items()}
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="*", default=[500, 5000, 50_000])
-    parser.add_argument("--queue-sizes", type=int, nargs="*", default=[500])
+    parser.add_argument("--sizes", type=int, nargs="*", default=[500])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="uni-gate-bench-") as name:
-        for size in options.queue_sizes:
+        for size in options.sizes:
             baseline = queue_seconds(Path(name, f"{size}-one-by-one"), size, one_by_one=True)
             print(f"{size:,} files, one by one: {baseline:.1f} s", flush=True)
             for clash in (None, *CLASHES):
                 seconds = queue_seconds(Path(name, f"{size}-{clash}"), size, clash)
                 print(f"  clash at {clash}: {seconds:.1f} s, {baseline / seconds:.1f}x", flush=True)
-        for size in options.sizes:
-            for bare in (True, False):
-                print(f"{size:,} files, {'bare' if bare else 'checkout'}:", flush=True)
-                for step, milliseconds in way_in_and_out(Path(name, f"{size}-{bare}"), size, bare).items():
-                    print(f"  {step}: {milliseconds:,.0f} ms", flush=True)
 
 
 if __name__ == "__main__":

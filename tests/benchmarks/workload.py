@@ -1,6 +1,8 @@
 """The job: on a generated repository, land a one-line diff and run a one-line launcher."""
 
+import asyncio
 import itertools
+import os
 import random
 import re
 import time
@@ -35,6 +37,12 @@ def generate_repository(root, count):
     repo.git("fast-import", "--quiet", "--depth=0", stdin=stream.encode())
     repo.git("reset", "-q", "--hard")
     return repo
+
+
+async def settle():
+    """So that no way pays for the last one's clean-up."""
+    os.sync()
+    await asyncio.sleep(1)
 
 
 def megabytes(gate, field="VmRSS"):
