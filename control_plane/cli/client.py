@@ -1,10 +1,11 @@
 """Reaching a running gate: the decision API for operators, and MCP for agents."""
 
+import json
 import os
 import re
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -16,6 +17,11 @@ from control_plane.errors import GateError
 from control_plane.server.sizes import MOST_ROOM
 
 DEFAULT_URL = "http://127.0.0.1:8095"
+_HEADERS = {
+    "Accept": "application/json, text/event-stream",
+    "Content-Type": "application/json",
+    "MCP-Protocol-Version": "2025-11-25",
+}
 
 
 @dataclass(frozen=True)
@@ -29,88 +35,66 @@ class Client:
                 "That is not a request's id or tag.", "`uni-gate pending` and `uni-gate log` list them."
             )
         path = "/".join(filter(None, ("api/proposals", request_id, part)))
-        try:
-            response = httpx2.request(
-                "GET" if body is None else "POST",
-                f"{self.url}/{path}",
-                params={key: value for key, value in query.items() if value},
-                json=body,
-                headers=self._headers,
-                timeout=120,
-                trust_env=False,  # A proxy would be handed the token.
-                verify=self._is_tls,
-            )
-        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            raise self._unreachable(error) from error
-        if not response.is_success:
-            raise self._refused(response)
-        return response.json()
+        with self._calling(path, body, {key: value for key, value in query.items() if value}) as response:
+            return json.loads(response.read())
 
-    async def call_tool(
+    def call_tool(
         self, tool: str, arguments: dict[str, Any], on_progress: Callable[[str], None] = lambda _: None
     ) -> dict[str, Any]:
         """A dry run's lists come whole, in as many calls as they need."""
         if tool == "uni_check_change":
-            return await self._dry_run(arguments)
-        return await self._call(tool, arguments, on_progress)
+            return self._dry_run(arguments)
+        return self._call(tool, arguments, on_progress)
 
-    async def _dry_run(self, arguments: dict[str, Any]) -> dict[str, Any]:
+    def _dry_run(self, arguments: dict[str, Any]) -> dict[str, Any]:
         lists: dict[str, list[Any]] = {"flags": [], "files": []}
         offset = 0
         while offset is not None:
             page = {"offset": offset, "max_characters": MOST_ROOM}
-            reply = await self._call("uni_check_change", arguments | page, lambda _: None)
+            reply = self._call("uni_check_change", arguments | page, lambda _: None)
             if not reply["ok"]:
                 return reply
             lists = {name: earlier + reply["data"][name] for name, earlier in lists.items()}
             offset = reply["data"]["next_offset"]
         return reply | {"data": reply["data"] | lists}
 
-    async def _call(
+    def _call(
         self, tool: str, arguments: dict[str, Any], on_progress: Callable[[str], None]
     ) -> dict[str, Any]:
-        from mcp import Client as McpClient
-        from mcp.client.streamable_http import streamable_http_client
+        """One POST, as the gate keeps no sessions. Importing the MCP client would triple a command's time."""
+        call = {"name": tool, "arguments": arguments, "_meta": {"progressToken": 1}}
+        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+        with self._calling("prod-mcp", body) as response:
+            for message in (json.loads(event.data) for event in httpx2.EventSource(response) if event.data):
+                if "result" in message:
+                    return dict(message["result"]["structuredContent"])
+                if "error" in message:
+                    raise GateError(message["error"]["message"], "Check that the gate is of this release.")
+                on_progress(message["params"].get("message", ""))
+        raise self._unreachable(EOFError("it ended without an answer"))
 
-        refusals: list[GateError] = []
-
-        async def keep_refusal(response: httpx2.Response) -> None:
-            if response.status_code in (400, 401, 403, 421):
-                await response.aread()
-                refusals.append(self._refused(response))
-
-        async def progress(progress: float, total: float | None, message: str | None) -> None:
-            on_progress(message or "")
-
-        hooks = {"response": [keep_refusal]}
+    @contextmanager
+    def _calling(
+        self, path: str, body: object, query: dict[str, Any] | None = None
+    ) -> Iterator[httpx2.Response]:
         try:
-            async with (
-                httpx2.AsyncClient(
-                    headers=self._headers,
-                    timeout=120,
-                    trust_env=False,
-                    verify=self._is_tls,
-                    event_hooks=hooks,
-                ) as http,
-                McpClient(streamable_http_client(f"{self.url}/prod-mcp", http_client=http)) as session,
-            ):
-                result = await session.call_tool(tool, arguments, progress_callback=progress)
-        except Exception as error:
-            raise refusals[0] if refusals else self._unreachable(error) from error
-        return dict(result.structured_content)
+            with httpx2.stream(
+                "GET" if body is None else "POST",
+                f"{self.url}/{path}",
+                params=query,
+                content=None if body is None else json.dumps(body),
+                headers=_HEADERS | {"Authorization": f"Bearer {self.token}"},
+                timeout=120,
+                trust_env=False,  # A proxy would be handed the token.
+                verify=self.url.lower().startswith("https"),  # Loading certificates outlasts a local call.
+            ) as response:
+                if not response.is_success:
+                    raise self._refused(response)
+                yield response
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise self._unreachable(error) from error
 
-    @property
-    def _is_tls(self) -> bool:
-        """Loading certificates takes longer than a whole local call."""
-        return self.url.lower().startswith("https")
-
-    @property
-    def _headers(self) -> dict[str, str]:
-        return {"Authorization": f"Bearer {self.token}"}
-
-    def _unreachable(self, error: BaseException) -> GateError:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+    def _unreachable(self, error: Exception) -> GateError:
         return GateError(
             f"The call to the gate at {self.url} failed: {str(error).rstrip('.') or type(error).__name__}.",
             "Start it with `uni-gate serve`, or set UNI_GATE_URL.",
@@ -118,7 +102,9 @@ class Client:
 
     def _refused(self, response: httpx2.Response) -> GateError:
         with suppress(ValueError, KeyError, TypeError):
-            body = response.json()
+            body = json.loads(response.read())
+            if "jsonrpc" in body and "reason" not in body["error"]["data"]:
+                return GateError(body["error"]["message"], "Nothing was filed.")
             facts = body["error"]["data"] if "jsonrpc" in body else body
             return GateError(facts["reason"], facts["how_to_fix"])
         return GateError(f"{self.url} answered with HTTP {response.status_code}.", "Check UNI_GATE_URL.")

@@ -41,8 +41,6 @@ def propose(
     as_json: Json = False,
 ) -> None:
     """Propose a change. Exits 0 on PASS, 3 while it is still open, and 1 otherwise."""
-    import asyncio
-
     from control_plane.cli.client import connect
     from control_plane.cli.sending import Change, send_change
 
@@ -57,7 +55,7 @@ def propose(
     paths = [path and from_root(repo, path) for path in (spec, launcher, review)]
     text = _text_of(diff) if diff or file or review else None
     change = Change(text, paths[0], paths[1], paths[2], title, description, supersedes, branch)
-    reply = asyncio.run(send_change(client, repo, change, None if check else wait, tell))
+    reply = send_change(client, repo, change, None if check else wait, tell)
     if as_json:
         print_json(reply)
     else:

@@ -21,7 +21,7 @@ class Change(NamedTuple):
     branch: str | None = None
 
 
-async def send_change(
+def send_change(
     client: Client,
     repo: Path,
     change: Change,
@@ -29,7 +29,7 @@ async def send_change(
     tell: Callable[[str], None] = lambda _: None,
 ) -> dict[str, Any]:
     """Without `wait`, it is a dry run."""
-    status = (await client.call_tool("uni_repo_status", {}))["data"]
+    status = client.call_tool("uni_repo_status", {})["data"]
     if change.review:
         tool, arguments = (
             "uni_check_change" if wait is None else "uni_propose_change",
@@ -42,7 +42,7 @@ async def send_change(
         tool, arguments = "uni_submit_change", _with_defaults(repo, change, status)
     given = {"title": change.title, "description": change.description, "supersedes": change.supersedes}
     arguments |= {name: value for name, value in given.items() if value}
-    return await client.call_tool(tool, arguments | ({} if wait is None else {"wait_seconds": wait}), tell)
+    return client.call_tool(tool, arguments | ({} if wait is None else {"wait_seconds": wait}), tell)
 
 
 def _with_papers(change: Change, status: dict[str, Any]) -> dict[str, Any]:

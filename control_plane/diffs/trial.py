@@ -12,15 +12,8 @@ from control_plane.diffs.reader import Diff
 from control_plane.diffs.readings import refuse_other_readings
 from control_plane.diffs.sections import REMAKE, SQUASH, refusal
 from control_plane.errors import Refusal
-from control_plane.git.objects import (
-    EXECUTABLE,
-    FILE,
-    FOLDER,
-    SUBMODULE,
-    Entry,
-    GitObject,
-    make_pack,
-)
+from control_plane.git.objects import EXECUTABLE, FILE, FOLDER, SUBMODULE, Entry, GitObject
+from control_plane.git.pack_format import make_pack
 from control_plane.git.patching import Rejected, apply_to_files
 from control_plane.git.splice import Listing, PathConflict, splice
 from control_plane.git.store import ObjectStore

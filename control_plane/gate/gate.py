@@ -98,6 +98,7 @@ class Gate:
             readiness,
             runs,
             OnBranch(repository),
+            lambda: self.lander.about_to_land(),
         )
         self.metrics = Metrics(
             pending=lambda: requests.in_state("pending"),
@@ -193,7 +194,7 @@ class Gate:
     def _hear(self, event: Event) -> None:
         if isinstance(event, Filed):
             self._runner.prepare(event.request.change.base_tree)
-        elif isinstance(event, Landed):
+        elif isinstance(event, Landed) and not event.request.merge:  # A merge does not wait for this.
             self.publisher.publish_landing()
         elif isinstance(event, MergeMoved) and event.merge.state == "merged":
             self._notice_tip()

@@ -47,6 +47,7 @@ class Progress:
     output: LiveOutput = field(default_factory=LiveOutput)
     trouble: str | None = None  # Why the landing is held up.
     run: Run | None = None  # Once the launcher has ended.
+    awaits_its_run: bool = False
 
 
 class _TagTaken(GateError):
@@ -83,6 +84,11 @@ class Lander:
             self._threads.submit(self._land, request_id, progress)
         except RuntimeError:
             progress.stage = _AT_NEXT_START
+
+    def about_to_land(self) -> set[str]:
+        """The requests that lack only their receipt."""
+        landings = list(self.progress.items())
+        return {request_id for request_id, each in landings if not (each.awaits_its_run or each.trouble)}
 
     def drain(self) -> None:
         """Wait for the landings under way. Those still queued stay approved, for the next start."""
@@ -153,8 +159,9 @@ class Lander:
             ticket = JudgedTicket(self.runs, ask, duty)
             if request.rehearsal and ticket.is_running():
                 progress.stage = "running the launcher"
+            progress.awaits_its_run = not ticket.outcome.done()
             attempts = list(self.runs.archive.attempts(ticket.outcome.result()))
-        progress.stage, progress.run = "writing the receipt", attempts[-1].run
+        progress.stage, progress.run, progress.awaits_its_run = "writing the receipt", attempts[-1].run, False
         return attempts
 
     def _record(self, approved: ApprovedChange, attempts: list[Attempt], progress: Progress) -> None:

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from control_plane.clock import now
@@ -29,6 +30,7 @@ _LARGEST_BATCH = 50
 _ROUND_SECONDS = 1.0  # How often a queue that is held up, or whose branch may have moved, is looked at.
 _QUIET_SECONDS = 0.15  # While changes keep coming, a sandbox is kept free for the batch that they will make.
 _PATIENCE_SECONDS = 1.0
+_GATHERING_SECONDS = 0.02  # Approvals that come together are merged together, after one run.
 _ALREADY = "The branch had the change already."
 log = logging.getLogger(__name__)
 
@@ -55,10 +57,12 @@ class MergeQueue:
     readiness: Readiness
     runs: RunQueue
     on_branch: OnBranch
+    about_to_land: Callable[[], set[str]]
 
     def __post_init__(self) -> None:
         self._lanes: dict[Branch, _Lane] = {}
         self._news, self._stopping, self._last_arrival = threading.Event(), False, 0.0
+        self._gathering_since = 0.0
         self._thread = threading.Thread(target=self._work, name="merge")
 
     def start(self) -> None:
@@ -73,7 +77,9 @@ class MergeQueue:
 
     def hear(self, event: Event) -> None:
         if event.request.merge and event.request.merge.state == "queued":
-            self._last_arrival = time.monotonic()
+            earlier, self._last_arrival = self._last_arrival, time.monotonic()
+            if self._last_arrival - earlier >= _QUIET_SECONDS:
+                self._gathering_since = self._last_arrival
             self._news.set()
 
     def trouble(self, branch: Branch) -> str | None:
@@ -110,7 +116,11 @@ class MergeQueue:
     def _round(self) -> float | None:
         """How long to wait for news before the next."""
         queues: dict[Branch, list[Request]] = {}
-        for request in self.requests.queued():
+        coming, queued = self.about_to_land(), self.requests.queued()
+        is_patient = time.monotonic() - self._gathering_since < _PATIENCE_SECONDS
+        if queued and coming - {request.id for request in queued} and is_patient:
+            return _GATHERING_SECONDS
+        for request in queued:
             queues.setdefault(self.readiness.branch_of(request.change), []).append(request)
         for branch in self._lanes.keys() - queues.keys():
             self._lanes.pop(branch).trials.forget()

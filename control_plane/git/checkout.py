@@ -5,20 +5,27 @@ killed in between, no commit can take up half a change, and the next merge finis
 """
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import islice
 
 from control_plane.errors import GateError
 from control_plane.git.door import Git
+from control_plane.git.index_format import index_rows
 from control_plane.git.location import Location
-from control_plane.git.objects import FILE, LINK, Entry, index_rows, make_object, make_pack
+from control_plane.git.objects import FILE, LINK, Entry, make_object
+from control_plane.git.reader import TreeReader
 from control_plane.git.repository import Repository
 from control_plane.git.store import ObjectStore
+from control_plane.git.workbench import Workbench
 from control_plane.git.worktree import NotARegularFile, WorkTree
 from control_plane.text import decode, one_line, quote_path
 
 _CLEAR_THE_WAY = "Commit or stash your own changes to those files. Nothing was changed."
 _OUR_LOCK = b"uni-gate is merging. If it was killed, `uni-gate sync` finishes the merge.\n"
+_FEW_PATHS = 100
 Reader = Callable[[str], bytes | None]
 Rewriter = Callable[[Reader], Mapping[str, bytes]]
 """Given one version of the files, the new content of those that must change."""
@@ -35,24 +42,32 @@ class Checkout:
             location.git_dir / f"index{suffix}" for suffix in ("", ".lock", ".uni-gate", ".uni-gate-before")
         )
         places = {"GIT_DIR": str(location.git_dir), "GIT_WORK_TREE": str(location.root)}
-        names = (
-            Git(self._root, places)
-            .attempt("config", "-z", "--name-only", "--get-regexp", r"^filter\.")
-            .stdout
-        )
         settings = {"submodule.recurse": "false"}
-        for driver in {name.rpartition(".")[0] for name in decode(names).split("\0") if name}:
+        for driver in _filter_drivers(location, places):
             settings |= {f"{driver}.{key}": "" for key in ("clean", "smudge", "process")}
             settings[f"{driver}.required"] = "false"
         self._git = Git(self._root, places | {"GIT_INDEX_FILE": str(self._draft)}, settings)
 
-    def require_clear_way(self, store: ObjectStore, old_tree: str, new_tree: str) -> None:
-        """Fail unless `following` would lose nothing. `store` holds the new tree."""
+    def require_clear_way(self, bench: Workbench, old_tree: str, new_tree: str) -> None:
+        """Fail unless `following` would lose nothing. `bench` holds the new tree."""
         if self._lock.exists() and not self._holds_our_lock():
             raise self._locked()
-        objects = {"GIT_OBJECT_DIRECTORY": str(store.objects)}
-        with self._drafting(store, old_tree, new_tree, objects):
-            self._read_tree("-n", old_tree, new_tree, env=objects)
+        if self._is_plainly_clear(bench, old_tree, new_tree):
+            return
+        with bench.for_git() as store:
+            objects = {"GIT_OBJECT_DIRECTORY": str(store.objects)}
+            with self._drafting(store, old_tree, new_tree, objects):
+                self._read_tree("-n", old_tree, new_tree, env=objects)
+
+    def _is_plainly_clear(self, bench: Workbench, old_tree: str, new_tree: str) -> bool:
+        """Whether each changed path is untouched. Unlike a dry run, this looks at no other file."""
+        paths = [path for path, _, _ in islice(bench.differences(old_tree, new_tree), _FEW_PATHS + 1)]
+        if len(paths) > _FEW_PATHS:
+            return False
+        if any(self._untracked_in_the_way(bench, old_tree, new_tree, path) for path in paths):
+            return False
+        index = {"GIT_INDEX_FILE": str(self._index)}
+        return self._git.attempt("diff-index", "--quiet", old_tree, "--", *paths, env=index).status == 0
 
     @contextmanager
     def following(self, old_tree: str, new_tree: str, rewrite: Rewriter | None) -> Iterator[None]:
@@ -65,7 +80,6 @@ class Checkout:
                 self._publish_draft()
                 yield
             except Exception:
-                self._git.attempt("update-index", "-q", "--ignore-submodules", "--refresh")
                 self._read_tree(new_tree, old_tree)
                 if self._before.exists():
                     self._before.replace(self._index)
@@ -116,7 +130,6 @@ class Checkout:
                 os.link(self._index, self._draft)
                 os.link(self._index, self._before)
             self._take_up_written_files(store, old_tree, new_tree, env)
-            self._git.attempt("update-index", "-q", "--ignore-submodules", "--refresh", env=env)
             yield
         finally:
             self._drop_drafts()
@@ -128,11 +141,16 @@ class Checkout:
         second_name.unlink(missing_ok=True)  # It stays if git left the draft as the very same file.
 
     def _read_tree(self, *arguments: str, env: Mapping[str, str] | None = None) -> None:
-        done = self._git.attempt("read-tree", "-m", "-u", *arguments, env=env)
-        if done.status:
-            raise InTheWay(
-                f"Your own changes are in the way: {one_line(done.stderr.strip())}", _CLEAR_THE_WAY
-            )
+        read_tree = partial(self._git.attempt, "read-tree", "-m", "-u", *arguments, env=env)
+        if read_tree().status:
+            self._refresh(env)  # A file may only have been saved again.
+            if (done := read_tree()).status:
+                said = one_line(done.stderr.strip())
+                raise InTheWay(f"Your own changes are in the way: {said}", _CLEAR_THE_WAY)
+
+    def _refresh(self, env: Mapping[str, str] | None = None) -> None:
+        """It looks at every file of the checkout."""
+        self._git.attempt("update-index", "-q", "--ignore-submodules", "--refresh", env=env)
 
     def _take_up_written_files(
         self, store: ObjectStore, old_tree: str, new_tree: str, env: Mapping[str, str]
@@ -154,6 +172,7 @@ class Checkout:
             self._git.run(
                 "update-index", "-z", "--replace", "--index-info", stdin=index_rows(unstaged), env=env
             )
+            self._refresh(env)
 
     def _content_of(self, path: str, expected: Entry) -> bytes | None:
         place = self._root / path
@@ -165,9 +184,7 @@ class Checkout:
                 return self._files.read(path)
         return None
 
-    def _untracked_in_the_way(
-        self, store: ObjectStore, old_tree: str, new_tree: str, path: str
-    ) -> str | None:
+    def _untracked_in_the_way(self, store: TreeReader, old_tree: str, new_tree: str, path: str) -> str | None:
         """Git would overwrite an ignored file without a word."""
         root, parts = self._root, path.split("/")
         if store.blob_entry_at(new_tree, path) is None:
@@ -190,10 +207,18 @@ class Checkout:
         contents = rewrite(lambda path: store.read(staged[path].oid) if path in staged else None)
         blobs = {path: make_object(store.algorithm, "blob", content) for path, content in contents.items()}
         if unknown := [blob for blob in blobs.values() if not store.has(blob.oid)]:
-            self._repository.add_objects(make_pack(store.algorithm, unknown))
+            self._repository.add_objects(unknown)
         on_disk = rewrite(lambda path: self._files.read(path) or store.file_at(tree, path))
         for path, content in on_disk.items():
             self._files.write(path, content)
         rows = index_rows({path: Entry(FILE, blob.oid) for path, blob in blobs.items()})
         self._git.run("update-index", "-z", "--index-info", stdin=rows)
-        self._git.attempt("update-index", "-q", "--ignore-submodules", "--refresh")
+        self._refresh()
+
+
+def _filter_drivers(location: Location, places: Mapping[str, str]) -> set[str]:
+    configs = (location.common_dir / "config", location.git_dir / "config.worktree")
+    if not any(re.search(b"(?i)filter|include", path.read_bytes()) for path in configs if path.exists()):
+        return set()
+    done = Git(location.root, places).attempt("config", "-z", "--name-only", "--get-regexp", r"^filter\.")
+    return {name.rpartition(".")[0] for name in decode(done.stdout).split("\0") if name}

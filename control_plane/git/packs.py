@@ -4,12 +4,16 @@
 `.keep` file. So objects arrive in kept packs, which are later rolled up so that they do not slow git down.
 """
 
+import hashlib
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from control_plane.git.door import Git
+from control_plane.git.objects import GitObject
+from control_plane.git.pack_format import make_indexed_pack
 from control_plane.text import encode
 
 _OURS = "uni-gate"
@@ -17,10 +21,19 @@ _MOST_KEPT = 24
 _PARTS = (".idx", ".pack", ".rev", ".keep")  # Git finds a pack by its index, so that goes first.
 
 
-def add_pack(git: Git, folder: Path, pack: bytes) -> None:
+def add_pack(folder: Path, algorithm: str, objects: Iterable[GitObject]) -> None:
+    pack, index = make_indexed_pack(algorithm, objects)
+    path = folder / f"pack-{pack[-hashlib.new(algorithm).digest_size :].hex()}.pack"
+    folder.mkdir(exist_ok=True)
     with _aside(folder) as aside:
-        name = git.line("index-pack", "--stdin", str(aside / "new.pack"), stdin=pack).split()[1]
-        _bring_in(aside / "new.pack", folder / f"pack-{name}.pack")
+        for part, content in ((".pack", pack), (".idx", index)):
+            with (aside / path.name).with_suffix(part).open("wb") as file:
+                # Whoever may read the folder may read these, as in a repository that a group shares.
+                os.fchmod(file.fileno(), folder.stat().st_mode & 0o444)
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        _bring_in(aside / path.name, path)
 
 
 @contextmanager
@@ -36,7 +49,6 @@ def _aside(folder: Path) -> Iterator[Path]:
 
 
 def _bring_in(made: Path, path: Path) -> None:
-    path.parent.mkdir(exist_ok=True)
     path.with_suffix(".keep").write_text(_OURS)
     for part in (".pack", ".idx"):
         made.with_suffix(part).replace(path.with_suffix(part))

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from control_plane.errors import GateError
 from control_plane.git.door import GitError
-from control_plane.git.objects import Entry, GitObject, index_rows
+from control_plane.git.index_format import make_index, read_index
+from control_plane.git.objects import Entry, GitObject
 from control_plane.git.store import ObjectStore
-from control_plane.text import decode
 
 _MACHINE_FAULTS = ("unable to write", "unable to create", "No space left", "failed to read", "Out of memory")
 
@@ -32,13 +32,11 @@ class Rejected(Exception):
 
 def apply_to_files(quarantine: ObjectStore, files: Mapping[str, Entry], patch: bytes) -> dict[str, Entry]:
     """What git makes of an index that holds only `files`."""
-    if files:
-        quarantine.git.run("update-index", "-z", "--index-info", stdin=index_rows(files))
+    quarantine.index.write_bytes(make_index(quarantine.algorithm, files))
     done = quarantine.git.attempt("apply", "--cached", "--whitespace=nowarn", stdin=patch)
     errors = [line for line in done.stderr.split("\n") if line.startswith(("error:", "fatal:"))]
     if done.status < 0 or any(fault in line for line in errors for fault in _MACHINE_FAULTS):
         raise GitError("apply", done.stderr)
     if done.status or errors:
         raise Rejected(errors[0] if errors else done.stderr)
-    listed = decode(quarantine.git.run("ls-files", "--stage", "-z")).split("\0")[:-1]
-    return {path: Entry(*about.split(" ")[:2]) for about, path in (row.split("\t", 1) for row in listed)}
+    return read_index(quarantine.algorithm, quarantine.index.read_bytes())

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -11,8 +11,9 @@ from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_expo
 
 from control_plane.errors import GateError
 from control_plane.git import packs, reftable
-from control_plane.git.door import Completed, Git, GitError
+from control_plane.git.door import Completed, Git, GitError, MissingObject
 from control_plane.git.location import Location, locate
+from control_plane.git.objects import GitObject, header_values
 from control_plane.git.store import ObjectStore
 from control_plane.git.worktree import FileTooLarge, WorkTree
 from control_plane.text import decode, encode
@@ -20,6 +21,7 @@ from control_plane.text import decode, encode
 _DURABLE = {"core.fsync": "objects,pack-metadata,reference", "core.fsyncMethod": "fsync"}
 _DAMAGE = ("missing", "bad object", "bad tree", "Could not read", "unable to read", "Failed to traverse")
 _HELD_LOCK = re.compile(r"'(.*\.lock)': File exists")
+_NEARBY = 30
 Moves = Mapping[str, tuple[str | None, str | None]]
 Branch = str | None
 """A branch's short name. None stands for HEAD, whatever that names."""
@@ -50,6 +52,7 @@ class Repository:
         stacks = dict.fromkeys(folder / "reftable" for folder in (self.common_dir, self.git_dir))
         self._stacks = [stack for stack in stacks if stack.is_dir()]
         self._named_by_head = lru_cache(maxsize=1)(self._ask_head)
+        self._parents_of = lru_cache(maxsize=256)(lambda commit: header_values(store.read(commit), "parent"))
         self._descends = lru_cache(maxsize=256)(self._ask_ancestry)
 
     def resolve(self, name: str) -> str | None:
@@ -104,7 +107,18 @@ class Repository:
 
     def is_ancestor(self, ancestor: str, commit: str) -> bool:
         """Raises GitError when git cannot tell, which must never pass for a no."""
-        return ancestor == commit or self._descends(ancestor, commit)
+        return self._steps_back(commit, ancestor) is not None or self._descends(ancestor, commit)
+
+    def _steps_back(self, commit: str, ancestor: str) -> int | None:
+        """None unless a short, straight line joins them, which is quicker to walk than to ask a new git."""
+        with suppress(MissingObject):
+            for steps in range(_NEARBY):
+                if commit == ancestor:
+                    return steps if steps == 0 or self.store.has(ancestor) else None
+                if len(parents := self._parents_of(commit)) != 1:
+                    break
+                (commit,) = parents
+        return None
 
     def _ask_ancestry(self, ancestor: str, commit: str) -> bool:
         done = self.git.attempt("merge-base", "--is-ancestor", ancestor, commit)
@@ -116,8 +130,8 @@ class Repository:
         raise GitError("merge-base", done.stderr)
 
     def commits_between(self, base: str, tip: str) -> int | None:
-        if base == tip:
-            return 0
+        if (steps := self._steps_back(tip, base)) is not None:
+            return steps
         if not self.is_ancestor(base, tip):
             return None
         return int(self.git.line("rev-list", "--count", f"{base}..{tip}"))
@@ -133,9 +147,9 @@ class Repository:
     def is_partial_clone(self) -> bool:
         return any(self._packs.glob("*.promisor"))
 
-    def add_objects(self, pack: bytes) -> None:
-        """Store a pack and sync it to disk. The caller holds the repository's lock until a ref reaches it."""
-        packs.add_pack(self.git, self._packs, pack)
+    def add_objects(self, objects: Iterable[GitObject]) -> None:
+        """Store them, synced to disk. The caller holds the repository's lock until a ref reaches them."""
+        packs.add_pack(self._packs, self.algorithm, objects)
 
     def roll_up_packs(self) -> None:
         """The caller holds the repository's lock."""

@@ -28,13 +28,16 @@ _MANY = 50  # So many objects come quicker from one git than from a round trip e
 class ObjectStore(TreeReader):
     """Reads objects, and runs git commands that need only objects: no refs, no working tree."""
 
-    def __init__(self, git_dir: Path, objects: Path, algorithm: str, index: Path | None = None) -> None:
+    def __init__(
+        self, git_dir: Path, objects: Path, algorithm: str, index_folder: Path | None = None
+    ) -> None:
         self.algorithm = algorithm
         self.git_dir = git_dir
         self.objects = objects
         self.empty_tree = make_tree(algorithm, {}).oid
         self._places = {"GIT_DIR": str(git_dir), "GIT_OBJECT_DIRECTORY": str(objects)}
-        self.git = Git(git_dir, self._places | ({"GIT_INDEX_FILE": str(index)} if index else {}))
+        self.index = (index_folder or git_dir) / "index"
+        self.git = Git(git_dir, self._places | {"GIT_INDEX_FILE": str(self.index)})
         self.tree_of = lru_cache(maxsize=64)(self._tree_of)
         self._listed = lru_cache(maxsize=512)(lambda tree: parse_tree(algorithm, self.read(tree)))
 
@@ -170,7 +173,7 @@ class ObjectStore(TreeReader):
             objects = Path(folder, "objects")
             (objects / "info").mkdir(parents=True)
             (objects / "info/alternates").write_bytes(encode(f"{self.objects}\n"))
-            store = ObjectStore(self.git_dir, objects, self.algorithm, Path(folder, "index"))
+            store = ObjectStore(self.git_dir, objects, self.algorithm, Path(folder))
             try:
                 if pack:
                     store.git.run("index-pack", "--stdin", stdin=pack)

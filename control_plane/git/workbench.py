@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 
-from control_plane.git.objects import Entry, GitObject, make_pack, parse_tree
+from control_plane.git.objects import Entry, GitObject, parse_tree
+from control_plane.git.pack_format import make_pack
 from control_plane.git.reader import TreeReader
 from control_plane.git.store import ObjectStore
 

@@ -1,6 +1,7 @@
 """The objects of a request's tree, which stay out of the repository until it lands."""
 
-from control_plane.git.objects import GitObject, read_pack
+from control_plane.git.objects import GitObject
+from control_plane.git.pack_format import read_pack
 from control_plane.git.patching import derive_objects
 from control_plane.git.store import ObjectStore
 from control_plane.git.workbench import Workbench

@@ -25,10 +25,8 @@ class BranchMove:
 
     def require_clear_way(self, objects: Sequence[GitObject]) -> None:
         require_at_rest(self._repository, self._merge.branch)
-        if self._checkouts:
-            with Workbench(self._repository.store, objects).for_git() as store:
-                for checkout in self._checkouts:
-                    checkout.require_clear_way(store, *self._trees)
+        for checkout in self._checkouts:
+            checkout.require_clear_way(Workbench(self._repository.store, objects), *self._trees)
 
     def make(self, moves: Moves) -> None:
         """The repository holds the objects. Either the branch and its checkouts move, or none does."""

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from securesystemslib.signer import Key
 
 from control_plane.errors import GateError
-from control_plane.git.objects import GitObject, make_object, make_pack, read_pack
+from control_plane.git.objects import GitObject, make_object
+from control_plane.git.pack_format import make_pack, read_pack
 from control_plane.git.patching import derive_objects
 from control_plane.git.repository import Repository
 from control_plane.record.attestation import Landing, claimed_facts
@@ -119,7 +120,7 @@ def _rebuild(repository: Repository, journal: Journal, link: Link) -> None:
         with store.quarantine(make_pack(store.algorithm, objects)) as kept:
             patch = ChainEntry.at(kept, link.commit).file(PATCH)
         objects += derive_objects(store, store.tree_of(facts.base), patch, facts.tree)
-    repository.add_objects(make_pack(store.algorithm, objects))
+    repository.add_objects(objects)
 
 
 def _own_objects(entry: ChainEntry) -> bytes:

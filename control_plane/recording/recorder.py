@@ -12,7 +12,8 @@ from control_plane.config.load import Config
 from control_plane.errors import GateError
 from control_plane.git.checkout import InTheWay
 from control_plane.git.checkouts import checkouts_of
-from control_plane.git.objects import GitObject, make_pack
+from control_plane.git.objects import GitObject
+from control_plane.git.pack_format import make_pack, read_pack
 from control_plane.git.repository import Repository
 from control_plane.record.attestation import Landing
 from control_plane.record.format2 import LostEntry, Merge
@@ -69,7 +70,7 @@ class Recorder:
             move.require_clear_way(objects)
         self.journal.begin(journal_row(entry, "sealed"), make_pack(repository.algorithm, objects), [])
         try:
-            repository.add_objects(make_pack(repository.algorithm, [*tree_objects, *objects]))
+            repository.add_objects([*tree_objects, *objects])
             (move.make if move else repository.move_refs)(ref_moves(entry))
         except Exception:
             if isinstance(entry.facts, Merge) and not has_moved_branch(repository, entry.facts):
@@ -132,7 +133,7 @@ class Recorder:
             and repository.resolve(EVIDENCE_REF) == merge.previous_evidence
         ):
             with suppress(InTheWay):
-                repository.add_objects(self.journal.objects(entry.commit))
+                repository.add_objects(read_pack(repository.algorithm, self.journal.objects(entry.commit)))
                 BranchMove(repository, self.known, merge).make(ref_moves(entry))
         for checkout in checkouts_of(repository, merge.branch):
             checkout.release_lock()

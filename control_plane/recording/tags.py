@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from control_plane.git.objects import make_pack
 from control_plane.git.repository import Repository
 from control_plane.record.chain import tag_object
 from control_plane.record.files import landings_in
@@ -26,7 +25,7 @@ def restore_tags(repository: Repository, entries: Sequence[VerifiedEntry]) -> Re
         elif not (tagged and repository.store.has(tagged)) and repository.store.has(landing.commit):
             missing[landing.tag] = tag_object(repository.algorithm, landing)
     if missing:
-        repository.add_objects(make_pack(repository.algorithm, missing.values()))
+        repository.add_objects(missing.values())
         repository.move_refs(
             {tag_ref(name): (present.get(tag_ref(name)), tag.oid) for name, tag in missing.items()}
         )

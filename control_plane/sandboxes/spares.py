@@ -18,6 +18,7 @@ from control_plane.sandboxes.supply import Supply
 
 _ROUND_SECONDS = 2.0  # How often idle spares are looked at.
 _GRACE_SECONDS = 0.1  # Chores wait this long, to leave the cores to a landing.
+_MOVING_GRACE_SECONDS = 0.01  # Long enough to answer whoever waited for a merge.
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +63,7 @@ class SupplyWithSpares(Supply):
             if moved and self._snapshots:
                 self._renewer.submit(self._renew, self._snapshots)
             if moved or not self._spares:
-                self._schedule(0)
+                self._schedule(_MOVING_GRACE_SECONDS if self._spares else 0)
 
     def _take(self, tree: str) -> Sandbox:
         with self._changed:

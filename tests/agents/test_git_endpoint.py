@@ -7,7 +7,8 @@ import re
 import pytest
 
 from control_plane.clock import now
-from control_plane.git.objects import FILE, FOLDER, Entry, make_commit, make_object, make_pack, make_tree
+from control_plane.git.objects import FILE, FOLDER, Entry, make_commit, make_object, make_tree
+from control_plane.git.pack_format import make_pack
 from control_plane.transport.packets import FLUSH, packet
 from tests.support.flow import Clone, FlowGate
 from tests.support.gate import LAUNCHER, new_file, running_gate

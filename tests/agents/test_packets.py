@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from control_plane.config.gate import DiffConfig
 from control_plane.errors import Refusal
-from control_plane.git.objects import make_object, make_pack
+from control_plane.git.objects import make_object
+from control_plane.git.pack_format import make_pack
 from control_plane.transport.pack_limits import require_within_limits
 from control_plane.transport.packets import FLUSH, packet, read_packets
 from control_plane.transport.pushing import read_push

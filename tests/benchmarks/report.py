@@ -68,7 +68,9 @@ def draw_chart(results, path):
         part.suptitle(f"From approval to {goal}: median milliseconds", fontweight="bold")
         row = part.subplots(1, len(results), sharey=True, squeeze=False)[0]
         for axes, (size, times) in zip(row, results.items(), strict=True):
-            draw_bars(axes, f"{size:,} files", {name: median(times[key]) * 1000 for name, key in ways.items()})
+            draw_bars(
+                axes, f"{size:,} files", {name: median(times[key]) * 1000 for name, key in ways.items()}
+            )
     figure.savefig(path, metadata={"Date": None})
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from control_plane.git.door import GitError
-from control_plane.git.objects import make_object, make_pack
+from control_plane.git.objects import make_object
 from control_plane.git.repository import open_repository
 from tests.support.fidelity import DEPLOYED_STATE
 from tests.support.gate import BASE_FILES, EDIT, LAUNCHER, REVIEW, SPEC, eventually, new_file
@@ -49,10 +49,9 @@ def test_landings_beside_a_looping_gc_lose_nothing(open_gate):
 def test_an_object_that_awaits_its_ref_outlasts_a_prune(tmp_path):
     repo = Repo.create(tmp_path, BASE_FILES)
     oid = repo.git("hash-object", "-w", "--stdin", stdin=b"new")
-    pack = repo.raw("pack-objects", "--stdout", stdin=f"{oid}\n".encode())
     repo.git("gc", "-q", "--prune=now")
     with open_repository(repo.root) as repository:
-        repository.add_objects(pack)
+        repository.add_objects([make_object("sha1", "blob", b"new")])
     repo.git("gc", "-q", "--prune=now")
     assert repo.git("cat-file", "blob", oid) == "new"
 
@@ -74,7 +73,7 @@ git={shutil.which("git")}
     monkeypatch.setenv("PATH", f"{slow_git.parent}:{os.environ['PATH']}")
     blob = make_object("sha1", "blob", b"new")
     with open_repository(repo.root) as repository:
-        repository.add_objects(make_pack("sha1", [blob]))
+        repository.add_objects([blob])
     assert (tmp_path / "pruned").exists()
     assert repo.git("cat-file", "blob", blob.oid) == "new"
 
@@ -90,7 +89,7 @@ def test_a_gc_in_the_midst_of_a_roll_up_loses_nothing(tmp_path, monkeypatch):
     with open_repository(repo.root) as repository:
         for number in range(25):
             blob = make_object("sha1", "blob", b"%d" % number)
-            repository.add_objects(make_pack("sha1", [blob]))
+            repository.add_objects([blob])
             repo.git("tag", f"t{number}", blob.oid)
         with monkeypatch.context() as patch:
             patch.setattr(Path, "unlink", collect_first)

@@ -6,7 +6,8 @@ from control_plane.config.gate import DiffConfig, PolicyConfig
 from control_plane.diffs.policy import check_paths
 from control_plane.diffs.reader import read_diff
 from control_plane.diffs.trial import trial_apply
-from control_plane.git.objects import FILE, FOLDER, Entry, make_commit, make_object, make_pack, make_tree
+from control_plane.git.objects import FILE, FOLDER, Entry, make_commit, make_object, make_tree
+from control_plane.git.pack_format import make_pack
 from control_plane.text import encode
 from tests.support.repos import Repo
 

@@ -55,7 +55,7 @@ def _heading(text: str) -> None:
 
 def _propose(stage: Stage, diff: str, ask: bool) -> str | None:
     change = Change(diff, sample.SPEC, sample.LAUNCHER, sample.REVIEW)
-    reply = asyncio.run(send_change(stage.agent, stage.repo, change, wait=0))
+    reply = send_change(stage.agent, stage.repo, change, wait=0)
     if request_id := reply["data"].get("request_id"):
         return _decide(stage, request_id, ask)
     print_reply(reply)
@@ -75,17 +75,13 @@ def _decide(stage: Stage, request_id: str, ask: bool) -> str | None:
         return None
     if not reply["ok"]:
         raise GateError("The demo's change did not land.", "Do what the message above says.")
-    receipt = asyncio.run(
-        stage.agent.call_tool("uni_read_change", {"request_id": request_id, "part": "receipt"})
-    )
+    receipt = stage.agent.call_tool("uni_read_change", {"request_id": request_id, "part": "receipt"})
     say("\n" + textwrap.indent(receipt["data"]["text"], "    "), "dim")
     return request.tag
 
 
 def _wait_for(stage: Stage, request_id: str) -> dict[str, Any]:
-    return asyncio.run(
-        stage.agent.call_tool("approvals_status", {"request_id": request_id, "wait_seconds": 100})
-    )
+    return stage.agent.call_tool("approvals_status", {"request_id": request_id, "wait_seconds": 100})
 
 
 async def _public_bundles(stage: Stage) -> Any:
