@@ -8,6 +8,7 @@ import struct
 import sys
 
 from sandbox_worker import copies, launcher, loopback, privileges, tree
+from sandbox_worker.fingerprint import fingerprint
 from sandbox_worker.messages import (
     SCRATCH_FOLDERS,
     WORK,
@@ -16,6 +17,7 @@ from sandbox_worker.messages import (
     Report,
     Stage,
     Staged,
+    Surveyed,
     encode,
     read_frame,
     read_message,
@@ -29,10 +31,11 @@ def main() -> None:
         _confine(settings)
         os.umask(0o022)
         os.chdir(WORK)
-        while isinstance(order := read_message(read), Stage):
-            date = tree.stage(order, iter(lambda: read_frame(read), b""))
-            _answer(Staged(order.tree, date))
-        assert isinstance(order, Launch)
+        while not isinstance(order := read_message(read), Launch):
+            if isinstance(order, Stage):
+                _answer(Staged(order.tree, tree.stage(order, iter(lambda: read_frame(read), b""))))
+            else:
+                _answer(Surveyed(fingerprint()))
         _launch(order, read_frame(read), int(settings.get("processes", 0)))
     except EOFError:
         pass  # The control plane has no more use for this sandbox.
@@ -82,6 +85,6 @@ def _launch(order: Launch, diff: bytes, processes: int) -> None:
         launcher.become(order.command, env)
 
 
-def _answer(message: Staged | Report | Failed) -> None:
+def _answer(message: Staged | Surveyed | Report | Failed) -> None:
     sys.stdout.buffer.write(encode(message))
     sys.stdout.buffer.flush()

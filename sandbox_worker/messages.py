@@ -1,7 +1,8 @@
 """What the control plane and the worker say to each other, in frames that start with their length.
 
-The worker takes any number of `Stage`s, answering each with `Staged`, then one `Launch`, answered with
-a `Report`. Every later byte on stdout is the launcher's. `Failed` may replace any answer.
+The worker takes any number of `Survey`s and `Stage`s, answering with `Surveyed` and `Staged`, then one
+`Launch`, answered with a `Report`. Every later byte on stdout is the launcher's. `Failed` may replace any
+answer.
 """
 
 from __future__ import annotations
@@ -33,6 +34,14 @@ class Staged(NamedTuple):
     date: int
 
 
+class Survey(NamedTuple):
+    """Say whether the files are still the ones that were staged."""
+
+
+class Surveyed(NamedTuple):
+    fingerprint: str
+
+
 class Launch(NamedTuple):
     """Apply the diff, which is the next frame, and become the launcher if that gives `tree`."""
 
@@ -56,7 +65,7 @@ class Failed(NamedTuple):
     reason: str
 
 
-_KINDS = {kind.__name__: kind for kind in (Stage, Staged, Launch, Report, Failed)}
+_KINDS = {kind.__name__: kind for kind in (Stage, Staged, Survey, Surveyed, Launch, Report, Failed)}
 
 
 def frame(data: bytes) -> bytes:
@@ -73,7 +82,7 @@ def read_frame(read: Callable[[int], bytes]) -> bytes:
     return data
 
 
-def encode(message: Stage | Staged | Launch | Report | Failed) -> bytes:
+def encode(message: Stage | Staged | Survey | Surveyed | Launch | Report | Failed) -> bytes:
     return frame(json.dumps([type(message).__name__, *message]).encode())
 
 

@@ -8,6 +8,7 @@ from control_plane.cli.terminal import note, show_output
 from control_plane.config.load import load_config
 from control_plane.config.sandbox import SandboxKind
 from control_plane.git.repository import Repository
+from control_plane.git.workbench import Workbench
 from control_plane.record.attestation import Landing
 from control_plane.record.case import Replayer
 from control_plane.record.report import report_of
@@ -29,7 +30,7 @@ def open_replayer(repository: Repository, sandbox: SandboxKind | None) -> Iterat
         command = landing.run.command
         if landing.format == 1:  # It signed the command with its folders left out.
             command = command_for(store, landing.tree, landing.launcher.path, config.launcher)
-        result = runner.run(job_between(store, store.tree_of(landing.base), landing.tree, command))
+        result = runner.run(job_between(Workbench(store), store.tree_of(landing.base), landing.tree, command))
         judgement = judge_run(result.run, owes_report=report_of(landing).owed)
         if judgement.verdict != landing.verdict:
             note(f"The end of the output of the replay of {landing.tag}:", "bold")

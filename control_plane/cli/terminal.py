@@ -16,6 +16,7 @@ from control_plane.text import decode, one_line, visible
 
 out = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
 err = Console(highlight=False, markup=False, emoji=False, soft_wrap=True, stderr=True)
+_HAS_COLOUR = out.is_terminal and not out.no_color
 STYLES = {
     **dict.fromkeys(("PASS", "ok", "merged"), "bold green"),
     **dict.fromkeys(("PARTIAL", "pending", "landing", "queued", "not done", "advice"), "bold yellow"),
@@ -34,7 +35,7 @@ def note(text: str, style: str = "dim") -> None:
 
 
 def say_marked(before: str, mark: str, after: str) -> None:
-    out.print(Text.assemble(before, (f"{mark:<9}", STYLES.get(mark, "")), visible(after)))
+    print(f"{before}{_styled(f'{mark:<9}', STYLES.get(mark, ''))}{visible(after)}", flush=True)
 
 
 def show_output(_stream: str, data: bytes) -> None:
@@ -57,12 +58,8 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 
 def page(lines: Iterable[Line]) -> None:
-    """Print, through the pager on a terminal. Styling by hand keeps a 100,000-line diff quick."""
-    colour = out.is_terminal and not out.no_color
-    text = "".join(
-        f"{out.get_style(style).render(visible(line)) if style and colour else visible(line)}\n"
-        for line, style in lines
-    )
+    """Print, through the pager on a terminal."""
+    text = "".join(f"{_styled(visible(line), style)}\n" for line, style in lines)
     if sys.stdout.isatty() and text.count("\n") >= out.height:
         with suppress(FileNotFoundError):
             command = shlex.split(os.environ.get("PAGER") or "less")
@@ -70,3 +67,8 @@ def page(lines: Iterable[Line]) -> None:
             return
     sys.stdout.write(text)
     sys.stdout.flush()
+
+
+def _styled(text: str, style: str) -> str:
+    """Without rich's layout, which would be slow for 100,000 lines."""
+    return out.get_style(style).render(text) if style and _HAS_COLOUR else text

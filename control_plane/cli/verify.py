@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -32,7 +33,8 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Check a landing offline, step by step. It needs no state folder and no server."""
-    from control_plane.cli.verify_report import Report, branch_as_json, conclude, conclude_branch
+    from control_plane.cli.verify_chain import WORTH_SHARING, reports_on
+    from control_plane.cli.verify_report import Report, branch_as_json, conclude, conclude_branch, print_step
     from control_plane.git.repository import open_repository
     from control_plane.record.branch import check_branch
     from control_plane.record.case import Case
@@ -47,27 +49,36 @@ def verify(
     keys, unattested = _trusted_keys(repo, key), list[str]()
     tag = tag and tag.removeprefix("refs/tags/")
     with ExitStack() as stack:
-        cases: Iterable[Case]
+        found: Iterable[Report]
+        report_on = partial(Report.of, on_step=(lambda _: None) if as_json or everything else print_step)
         try:
             repository = stack.enter_context(open_repository(repo))
         except GateError:
             if attestation is None or replay:
                 raise
-            cases = [Case(attestation.read_bytes(), keys, tag)]
+            found = [report_on(Case(attestation.read_bytes(), keys, tag))]
         else:
             replayer = None
             if replay:
                 from control_plane.cli.replay import open_replayer
 
                 replayer = stack.enter_context(open_replayer(repository, sandbox))
-            source = Cases(repository, keys, replayer)
+            cases = Cases(repository, keys, replayer)
             if attestation:
-                cases = [source.of_attestation(attestation.read_bytes(), tag)]
+                found = [report_on(cases.of_attestation(attestation.read_bytes(), tag))]
             elif tag:
-                cases = [source.of_tag(tag)]
+                found = [report_on(cases.of_tag(tag))]
             else:
-                cases, unattested = source.of_chain()
-        reports = [Report.of(case, quiet=as_json, brief=everything) for case in cases]
+                commits, unattested = cases.chain()
+                is_shared = len(commits) >= WORTH_SHARING and not replay
+                found = (
+                    reports_on(repo, keys, commits) if is_shared else map(report_on, map(cases.at, commits))
+                )
+        reports = []
+        for report in found:
+            reports.append(report)
+            if everything and not as_json:
+                report.print_briefly()
         on_branch = None
         if branch:
             on_branch = check_branch(

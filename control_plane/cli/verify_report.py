@@ -1,5 +1,6 @@
 """What `verify` says about each entry, and about them all."""
 
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from control_plane.cli.terminal import say, say_marked
@@ -19,25 +20,23 @@ class Report(NamedTuple):
     merge: Merge | None = None  # Once it has verified.
 
     @classmethod
-    def of(cls, case: Case, quiet: bool, brief: bool) -> "Report":
+    def of(cls, case: Case, on_step: Callable[[StepResult], None] = lambda _: None) -> "Report":
         report = cls(case.name, [])
         for step in walk_steps(case):
             report.steps.append(step)
-            if not (quiet or brief):
-                _print_step(step)
-        if report.ok and isinstance(case.facts, Gap):
-            report = cls(
-                case.facts.name, report.steps, "gap", lost=tuple(each.name for each in case.facts.lost)
-            )
-        elif report.ok and isinstance(case.facts, Merge):
-            report = cls(case.facts.name, report.steps, "merge", merge=case.facts)
-        elif report.ok:
-            report = cls(case.facts.name, report.steps, verdict=case.landing.verdict)
-        if brief and not quiet:
-            say_marked("", report.steps[-1].status, f"{report.tag}  {report.verdict or ''}")
-            for step in () if report.ok else report.steps:
-                _print_step(step)
-        return report
+            on_step(step)
+        if not report.ok:
+            return report
+        if isinstance(facts := case.facts, Gap):
+            return cls(facts.name, report.steps, "gap", lost=tuple(each.name for each in facts.lost))
+        if isinstance(facts, Merge):
+            return cls(facts.name, report.steps, "merge", merge=facts)
+        return cls(facts.name, report.steps, verdict=facts.verdict)
+
+    def print_briefly(self) -> None:
+        say_marked("", self.steps[-1].status, f"{self.tag}  {self.verdict or ''}")
+        for step in () if self.ok else self.steps:
+            print_step(step)
 
     @property
     def failed_step(self) -> str | None:
@@ -53,7 +52,7 @@ class Report(NamedTuple):
         return about | {"ok": self.ok, "failed_step": self.failed_step, "steps": steps}
 
 
-def _print_step(step: StepResult) -> None:
+def print_step(step: StepResult) -> None:
     say_marked(f"{step.number:>3}. {step.step:<17}", step.status, step.detail)
 
 

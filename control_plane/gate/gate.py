@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import timedelta
-from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,6 +21,7 @@ from control_plane.gate.events import Event, Filed, Handled, Landed, MergeMoved
 from control_plane.gate.history import History
 from control_plane.gate.intake import Intake
 from control_plane.gate.lander import Lander
+from control_plane.gate.lookahead import Lookahead
 from control_plane.gate.merge_queue import MergeQueue
 from control_plane.gate.merge_views import MergeViews
 from control_plane.gate.metrics import Metrics
@@ -54,7 +54,6 @@ from control_plane.state.request import OPEN_STATES, Request
 from control_plane.state.requests import Requests
 from control_plane.state.runs import RunTable
 from control_plane.state.tokens import Caller, Tokens
-from control_plane.state.usage import used_today
 from control_plane.text import sha256
 
 _HEARTBEAT_SECONDS = 5
@@ -87,7 +86,10 @@ class Gate:
         self.desk = Desk(config, requests, register, readiness)
         self.rehearser = Rehearser(config, repository.store, requests, register, runs)
         self.proofs = proofs = Proofs(config, ProofTable(database), self.watchers.wake)
-        self._prover = Prover(config, repository.store, requests, proofs, runs, partial(used_today, database))
+        self._prover = Prover(config, repository.store, requests, proofs, runs, self.intake.can_afford_extras)
+        self._lookahead = Lookahead(
+            repository, config, requests, readiness, runs, self.intake.can_afford_extras
+        )
         self.merges = MergeQueue(
             repository,
             config,
@@ -148,7 +150,7 @@ class Gate:
         # Waiters come last, so that whoever hears of a landing finds it counted and published.
         # The prover comes first, so that a landing signs the proof as it will stay.
         register.listeners += [self._prover.hear, self.lander.hear, self.rehearser.hear, self.merges.hear]
-        register.listeners += [self._hear, self.metrics.hear, self.watchers.hear]
+        register.listeners += [self._lookahead.hear, self._hear, self.metrics.hear, self.watchers.hear]
 
     def tip(self) -> str | None:
         return self.repository.tip(self.config.branch.name)
@@ -189,6 +191,7 @@ class Gate:
         if tip and tip != self._prepared:
             self._runner.prepare(self.repository.store.tree_of(tip))
             self._prepared = tip
+            self._lookahead.hear()
             self.watchers.wake_all()  # Any request may now conflict, or be on the branch.
 
     def _hear(self, event: Event) -> None:
@@ -243,6 +246,7 @@ class Gate:
         await asyncio.gather(
             each(1, lambda: to_thread.run_sync(self._follow_branch)),
             each(1, lambda: to_thread.run_sync(self.recorder.tidy_up)),
+            each(0.25, lambda: to_thread.run_sync(self._lookahead.look)),
             each(_HEARTBEAT_SECONDS, lambda: to_thread.run_sync(self._review_waiting)),
             each(2, self.publisher.probe),
             each(3600, lambda: to_thread.run_sync(self.runs.archive.table.forget_before, now() - _RUNS_KEPT)),

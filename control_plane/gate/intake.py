@@ -102,8 +102,12 @@ class Intake:
                 transaction, "refused", actor, field=refusal.failed_field, reason=refusal.reason
             )
 
-    def _is_past_allowance(self, name: str) -> bool:
-        return used_today(self.database, name) >= self.config.requests.max_daily_mib_per_agent * MIB
+    def can_afford_extras(self, name: str) -> bool:
+        """Runs that the agent did not ask for may use up half of its allowance."""
+        return not self._is_past_allowance(name, share=0.5)
+
+    def _is_past_allowance(self, name: str, share: float = 1) -> bool:
+        return used_today(self.database, name) >= share * self.config.requests.max_daily_mib_per_agent * MIB
 
     def _repeated(self, proposal: Proposal) -> Request | None:
         if proposal.papers:

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from control_plane.config.load import Config
-from control_plane.config.section import MIB
 from control_plane.errors import GateError, describe
 from control_plane.gate.events import Event
 from control_plane.gate.proofs import Proofs
@@ -65,7 +65,7 @@ class Prover:
     requests: Requests
     proofs: Proofs
     runs: RunQueue
-    used_today: Callable[[str], int]
+    can_afford_extras: Callable[[str], bool]
 
     def __post_init__(self) -> None:
         self._lock, self._tasks = threading.Lock(), dict[str, _Task]()
@@ -113,10 +113,8 @@ class Prover:
         self._undoing.add(task)
 
     def _undo(self, task: _Task) -> None:
-        allowance = self.config.requests.max_daily_mib_per_agent * MIB
-        for proof in self._experiment(task).undo_hunks(
-            task.proof, lambda: self.used_today(task.request.proposer) < allowance / 2
-        ):
+        can_go_on = partial(self.can_afford_extras, task.request.proposer)
+        for proof in self._experiment(task).undo_hunks(task.proof, can_go_on):
             self._keep(task, proof)
 
     def _experiment(self, task: _Task) -> Experiment:

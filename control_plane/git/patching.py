@@ -1,13 +1,17 @@
 """`git apply`, in a quarantine."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from control_plane.errors import GateError
 from control_plane.git.door import GitError
 from control_plane.git.index_format import make_index, read_index
 from control_plane.git.objects import Entry, GitObject
+from control_plane.git.reader import TooManyFolders
+from control_plane.git.splice import PathConflict, splice
 from control_plane.git.store import ObjectStore
 
+_MOST_FOLDERS = 50_000
 _MACHINE_FAULTS = ("unable to write", "unable to create", "No space left", "failed to read", "Out of memory")
 
 
@@ -16,6 +20,16 @@ def apply_patch(quarantine: ObjectStore, base: str, patch: bytes) -> str:
     quarantine.git.run("read-tree", base)
     quarantine.git.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
     return quarantine.git.line("write-tree", "--missing-ok")
+
+
+def plainly_gives(store: ObjectStore, base_tree: str, patch: bytes, tree: str) -> bool:
+    """Git sees only the files that differ, so this costs what the patch does. A no may be wrong."""
+    with suppress(Rejected, PathConflict, TooManyFolders), store.quarantine() as quarantine:
+        changes = {path: old for path, old, _ in store.differences(base_tree, tree, _MOST_FOLDERS)}
+        after = apply_to_files(quarantine, {path: old for path, old in changes.items() if old}, patch)
+        spliced = splice(store.algorithm, store.entries, base_tree, dict.fromkeys(changes) | after)
+        return after.keys() <= changes.keys() and spliced.tree == tree
+    return False
 
 
 def derive_objects(store: ObjectStore, base_tree: str, patch: bytes, tree: str) -> list[GitObject]:

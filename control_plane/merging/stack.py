@@ -118,8 +118,8 @@ class Stack:
         )
 
     def job(self, prefix: int, command: list[str]) -> Job:
-        with Workbench(self.bench.store, self.objects(prefix)).for_git() as store:
-            return job_between(store, self.tip_tree, self.layers[prefix - 1].tree, command)
+        bench = Workbench(self.bench.store, self.objects(prefix))
+        return job_between(bench, self.tip_tree, self.layers[prefix - 1].tree, command)
 
     def objects(self, prefix: int) -> Iterator[GitObject]:
         return (each for layer in self.layers[:prefix] for each in layer.objects)

@@ -64,8 +64,7 @@ class TrialRuns:
         command, started = self.rehearsal.command, list[float]()
 
         def make_job() -> Job:
-            with Workbench(self.store, variant.objects).for_git() as store:
-                return job_between(store, self.base_tree, variant.tree, command)
+            return job_between(Workbench(self.store, variant.objects), self.base_tree, variant.tree, command)
 
         ask = Ask(
             variant.tree,

@@ -1,6 +1,6 @@
 """Gathering what `verify` checks: one tag, the whole chain, or one attestation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from securesystemslib.signer import Key
@@ -31,6 +31,9 @@ class Cases:
         attestation = entry.store.file_at(entry.tree, ATTESTATION) or b""
         return Case(attestation, self._keys, entry.name, self._repository, entry, self._rows, self._replayer)
 
+    def at(self, commit: str) -> Case:
+        return self._of(ChainEntry.at(self._repository.store, commit))
+
     def of_tag(self, tag: str) -> Case:
         return self._of(find_entry(self._repository, tag))
 
@@ -44,8 +47,8 @@ class Cases:
                 case.given_entry = find_entry(self._repository, attested)
         return case
 
-    def of_chain(self) -> tuple[Iterator[Case], list[str]]:
-        """Every entry, oldest first; and each tag, receipt or row that claims a landing which none holds."""
+    def chain(self) -> tuple[list[str], list[str]]:
+        """Each entry's commit, oldest first; and the landings that only a tag, receipt or row claims."""
         # The claims come first: a landing made meanwhile reaches the chain before it makes any.
         claimed = {ref.removeprefix(tag_ref("")) for ref in self._repository.refs(tag_ref(TAG_PREFIX))}
         for receipt in (self._repository.root / RECEIPTS).glob(f"{RECEIPT_PREFIX}*.md"):
@@ -53,4 +56,5 @@ class Cases:
         entries = list(walk_chain(self._repository))[::-1]
         if not entries:
             raise GateError(f"There is no {EVIDENCE_REF} here, so there is nothing to verify.", FETCH_HINT)
-        return map(self._of, entries), sorted((claimed | set(self._rows)) - {entry.name for entry in entries})
+        unattested = (claimed | set(self._rows)) - {entry.name for entry in entries}
+        return [entry.commit for entry in entries], sorted(unattested)

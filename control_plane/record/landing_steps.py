@@ -2,7 +2,7 @@
 
 from control_plane.errors import GateError
 from control_plane.git.objects import header_values, message_of
-from control_plane.git.patching import apply_patch
+from control_plane.git.patching import apply_patch, plainly_gives
 from control_plane.record import format1
 from control_plane.record.attestation import Landing
 from control_plane.record.case import Case, expect
@@ -40,9 +40,11 @@ def tag_and_parent(case: Case) -> str:
 
 
 def tree(case: Case) -> str:
-    patch, landing = case.entry.file(format1.PATCH), case.landing
-    with case.repository.store.quarantine() as trial:
-        expect("The tree that the stored patch gives", apply_patch(trial, landing.base, patch), landing.tree)
+    patch, landing, store = case.entry.file(format1.PATCH), case.landing, case.repository.store
+    if not plainly_gives(store, store.tree_of(landing.base), patch, landing.tree):
+        with store.quarantine() as trial:
+            derived = apply_patch(trial, landing.base, patch)
+        expect("The tree that the stored patch gives", derived, landing.tree)
     return f"the stored patch on the base gives the tree {landing.tree[:12]}"
 
 
@@ -56,8 +58,7 @@ def file_hashes(case: Case) -> str:
     if isinstance(landing, LandingV2):
         require_owed(store.file_at(base, landing.launcher.path), landing.report)
     attested = {file.path: (file.mode, file.sha256) for file in landing.files}
-    for path in store.changed_paths(base, landing.tree):
-        entry = store.blob_entry_at(landing.tree, path)
+    for path, _, entry in store.differences(base, landing.tree):
         actual = (entry.mode, sha256(store.read(entry.oid))) if entry else (None, None)
         expect(
             f"The mode and SHA-256 of {quote_path(path)}", actual, attested.pop(quote_path(path), "untouched")

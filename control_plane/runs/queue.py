@@ -20,7 +20,7 @@ from control_plane.text import canonical_json, sha256
 class Priority(IntEnum):
     """Landings and merges have `parallel` sandboxes each, so neither waits for any other kind of run.
 
-    A proof's runs take only what is idle, and are stopped and queued again when it is needed.
+    Those after a rehearsal take only what is idle, and are stopped and queued again when it is needed.
     """
 
     LANDING = 0
@@ -28,7 +28,8 @@ class Priority(IntEnum):
     BASE = 2  # A rehearsal that has had its turn, and lacks only a run on its base.
     REHEARSAL = 3
     COMPARISON = 4
-    UNDOING = 5
+    LOOKAHEAD = 5
+    UNDOING = 6
 
     @property
     def gives_way(self) -> bool:

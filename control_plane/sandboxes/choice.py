@@ -33,7 +33,7 @@ def open_sandboxes(
         return Supply(runtime, config.launcher, folders, differences)
     snapshots = None
     if isinstance(runtime, SnapshotRuntime):
-        snapshots = Snapshots(runtime, differences, folders.tree_date)
+        snapshots = Snapshots(runtime, differences, folders.tree_date, cache / "snapshot.json")
     return SupplyWithSpares(runtime, config, folders, differences, snapshots)
 
 

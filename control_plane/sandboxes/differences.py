@@ -28,6 +28,10 @@ class Differences:
         self.bytes_on_disk = lru_cache(maxsize=8)(self._bytes_on_disk)
         self._turn = threading.Lock()  # When HEAD moves, every spare asks the same thing at once.
 
+    def knows(self, tree: str) -> bool:
+        """False once history has been rewritten and pruned."""
+        return self._store.has(tree)
+
     def between(self, old: str | None, new: str) -> Difference:
         if old == new:
             return Difference(b"", [])

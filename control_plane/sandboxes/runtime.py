@@ -79,7 +79,7 @@ class Runtime(Protocol):
         """Of what a new sandbox would run on, such as the image. Raises SandboxFault."""
 
     def sweep(self) -> None:
-        """Remove what an earlier server of this owner left. Done before any `start`. Raises SandboxFault."""
+        """Remove what an earlier server left, but for snapshots. Done first. Raises SandboxFault."""
 
     def close(self) -> None:
         """Called when every process has been removed. Never raises."""
@@ -94,6 +94,9 @@ class SnapshotRuntime(Runtime, Protocol):
 
     def start_view(self, snapshot: str) -> Process:
         """A sandbox whose /work starts as the snapshot, and cannot change it."""
+
+    def snapshots(self) -> list[str]:
+        """The names of this owner's. Raises SandboxFault."""
 
     def drop(self, snapshot: str) -> None:
         """Never raises."""

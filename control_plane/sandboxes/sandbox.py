@@ -18,12 +18,23 @@ from control_plane.sandboxes.junit import read_report
 from control_plane.sandboxes.runtime import HELD_UP_SECONDS, KILLED, Exit, Process, TransientFault, held_up
 from control_plane.text import decode, one_line
 from sandbox_worker.junit_file import JUNIT_FOLDER, JUNIT_NAME
-from sandbox_worker.messages import Failed, Launch, Report, Stage, Staged, encode, frame, read_message
+from sandbox_worker.messages import (
+    Failed,
+    Launch,
+    Report,
+    Stage,
+    Staged,
+    Survey,
+    Surveyed,
+    encode,
+    frame,
+    read_message,
+)
 
 DOCTOR = "Run `uni-gate doctor`, which starts a sandbox and names the fix."
 _ROOM_OR_DOCTOR = f"{DOCTOR} A large tree or copy may need a higher `launcher.disk_mib` and `memory_mib`."
 _SET_UP_SECONDS = 600  # For each of the worker's own steps. The launcher's time starts at the report.
-_Answer = TypeVar("_Answer", Staged, Report)
+_Answer = TypeVar("_Answer", Staged, Surveyed, Report)
 
 
 class Sandbox:
@@ -55,6 +66,9 @@ class Sandbox:
         pack = map(frame, differences.pack(difference))
         self.tree, self.date = self._ask(chain([order], pack, [frame(b"")]), Staged)
         self.can_forget = loose
+
+    def fingerprint(self) -> str:
+        return self._ask([encode(Survey())], Surveyed).fingerprint
 
     def launch(self, job: Job, config: LauncherConfig, folders: Folders, on_output: OnOutput | None) -> Run:
         env = config.env | {"UNI_RED_MODE": "check", REPORT_VARIABLE: f"{JUNIT_FOLDER}/{JUNIT_NAME}"}

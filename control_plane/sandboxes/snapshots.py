@@ -4,10 +4,14 @@ import logging
 import secrets
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from control_plane.errors import GateError
 from control_plane.sandboxes.differences import Differences
+from control_plane.sandboxes.kept_snapshot import KeptSnapshot, read_note, write_note
 from control_plane.sandboxes.runtime import SnapshotRuntime, TransientFault
 from control_plane.sandboxes.sandbox import Sandbox
 from control_plane.sandboxes.tree_date import TreeDate
@@ -28,10 +32,13 @@ class _Snapshot:
 
 
 class Snapshots:
-    """Keeps one current snapshot. An older one goes with the last sandbox that uses it."""
+    """Keeps one current snapshot, which outlasts the server. An older one goes with its last sandbox."""
 
-    def __init__(self, runtime: SnapshotRuntime, differences: Differences, date: TreeDate) -> None:
+    def __init__(
+        self, runtime: SnapshotRuntime, differences: Differences, date: TreeDate, note: Path
+    ) -> None:
         self._date = date
+        self._note = note
         self._runtime = runtime
         self._differences = differences
         self._current: _Snapshot | None = None
@@ -39,6 +46,22 @@ class Snapshots:
         self._not_before = 0.0
         self._building = threading.Lock()
         self._counting = threading.Lock()
+
+    def take_over(self) -> list[str]:
+        """Go on with the last server's snapshot, if it is untouched. Gives the names of those to `drop`."""
+        found, kept = self._runtime.snapshots(), read_note(self._note)
+        if kept and kept.name in found:
+            found.remove(kept.name)
+            snapshot = _Snapshot(kept.tree, kept.date, kept.name)
+            with suppress(GateError, OSError), self._trial_view(snapshot) as view:
+                if view.fingerprint() == kept.fingerprint:
+                    self._current = snapshot
+            if self._current is None:
+                found.append(kept.name)
+        return found
+
+    def drop(self, name: str) -> None:
+        self._runtime.drop(name)
 
     def view(self, tree: str) -> Sandbox | None:
         """A sandbox on the current snapshot, which is first built if there is none."""
@@ -62,7 +85,7 @@ class Snapshots:
                 return
             snapshot = _Snapshot(tree, self._date.earliest)
             try:
-                self._build(snapshot)
+                write_note(self._note, self._build(snapshot))
                 self._replace(snapshot)
             except (GateError, OSError) as error:
                 if self._builder is None and isinstance(error, TransientFault):
@@ -83,13 +106,10 @@ class Snapshots:
         if builder := self._builder:
             builder.abandon()
 
-    def close(self) -> None:
-        with self._building:
-            self._replace(None)
-
     def _usable(self) -> _Snapshot | None:
         current = self._current
-        return current if current and current.date >= self._date.earliest else None
+        is_usable = current and current.date >= self._date.earliest and self._differences.knows(current.tree)
+        return current if is_usable else None
 
     def _replace(self, snapshot: _Snapshot | None) -> bool:
         with self._counting:
@@ -100,19 +120,29 @@ class Snapshots:
             self._release(former)
         return former is not None
 
-    def _build(self, snapshot: _Snapshot) -> None:
-        self._builder = Sandbox(self._runtime.start_builder(snapshot.name), snapshot.date)
-        self._try(self._builder, snapshot.tree)
-        snapshot.date = self._builder.date
-        # Some kernels and file systems refuse overlays, and only a trial tells.
-        snapshot.users += 1
-        self._try(self._view_of(snapshot), snapshot.tree)
-
-    def _try(self, sandbox: Sandbox, tree: str) -> None:
+    def _build(self, snapshot: _Snapshot) -> KeptSnapshot:
+        self._builder = builder = Sandbox(self._runtime.start_builder(snapshot.name), snapshot.date)
         try:
-            sandbox.stage(tree, self._differences)
+            builder.stage(snapshot.tree, self._differences)
         finally:
-            sandbox.remove()
+            builder.remove()
+        snapshot.date = builder.date
+        # Some kernels and file systems refuse overlays, and only a trial tells.
+        with self._trial_view(snapshot) as view:
+            fingerprint = view.fingerprint()
+            view.stage(snapshot.tree, self._differences)
+        return KeptSnapshot(
+            name=snapshot.name, tree=snapshot.tree, date=snapshot.date, fingerprint=fingerprint
+        )
+
+    @contextmanager
+    def _trial_view(self, snapshot: _Snapshot) -> Iterator[Sandbox]:
+        snapshot.users += 1
+        view = self._view_of(snapshot)
+        try:
+            yield view
+        finally:
+            view.remove()
 
     def _view_of(self, snapshot: _Snapshot) -> Sandbox:
         try:

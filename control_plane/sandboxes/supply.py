@@ -86,8 +86,6 @@ class Supply:
         self._wind_down()
         for sandbox in list(self._living):
             self._remove(sandbox)
-        if self._snapshots:
-            self._snapshots.close()
         self._runtime.close()
 
     def _sweep(self) -> None:

@@ -4,7 +4,7 @@ from functools import cache
 from importlib.resources import files
 
 # Each imports only those before it.
-_MODULES = ("messages", "loopback", "privileges", "tree", "copies", "launcher", "main")
+_MODULES = ("messages", "loopback", "privileges", "tree", "fingerprint", "copies", "launcher", "main")
 _LOADER = """
 import sys
 package = sys.modules["sandbox_worker"] = type(sys)("sandbox_worker")

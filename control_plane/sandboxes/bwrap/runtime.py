@@ -88,6 +88,9 @@ class Bubblewrap:
     def start_view(self, snapshot: str) -> Bubble:
         return self._start(self._folder(snapshot))
 
+    def snapshots(self) -> list[str]:
+        return [folder.name for folder in self._folder("").glob("*")]
+
     def drop(self, snapshot: str) -> None:
         shutil.rmtree(self._folder(snapshot), ignore_errors=True)
 
@@ -95,7 +98,7 @@ class Bubblewrap:
         return installed()[1]
 
     def sweep(self) -> None:
-        self.drop("")  # Processes and mounts died with their server.
+        """Processes and mounts died with their server."""
 
     def close(self) -> None:
         self._parent.shutdown()

@@ -214,17 +214,22 @@ class Engine:
         for kind, name in overdue:
             self._try_to_remove(kind, name)
 
-    def sweep(self) -> None:
+    def sweep(self, but: str) -> None:
+        """A volume stays if its name starts with `but`."""
         ours: dict[str, Any] = {"label": f"{OWNER_LABEL}={self._owner}"}
         with reaching():
             for found in self.api.containers(all=True, filters=ours):
                 # A running one that no server started belongs to a command, such as `adopt`.
                 if _SERVER_LABEL in found["Labels"] or found["State"] != "running":
                     self._try_to_remove("container", found["Id"])
-            # Given two filters, Podman lists the volumes that pass either: other people's too.
-            for found in self.api.volumes(filters={"dangling": True})["Volumes"] or []:
-                if (found["Labels"] or {}).get(OWNER_LABEL) == self._owner:
-                    self._try_to_remove("volume", found["Name"])
+            for name in self.unused_volumes():
+                if not name.startswith(but):
+                    self._try_to_remove("volume", name)
+
+    def unused_volumes(self) -> list[str]:
+        # Given two filters, Podman lists the volumes that pass either: other people's too.
+        volumes = self.api.volumes(filters={"dangling": True})["Volumes"] or []
+        return [each["Name"] for each in volumes if (each["Labels"] or {}).get(OWNER_LABEL) == self._owner]
 
     def close(self) -> None:
         self._catch_up()

@@ -37,6 +37,7 @@ from sandbox_worker.messages import WORK
 
 _INIT_USER = 65533
 _BATCH = 12
+_SNAPSHOT = "uni-gate-snapshot-"
 # The worker starts as root with only these, sets up its loopback, and then drops them and root.
 _TO_SET_UP = ["NET_ADMIN", "SETPCAP", "SETUID"]
 
@@ -65,6 +66,11 @@ class Docker:
             container.ask("give", str(LAUNCHER_USER), WORK)
             return self._start_worker(container, image, {}, undo)
 
+    def snapshots(self) -> list[str]:
+        with reaching():
+            volumes = self._engine.unused_volumes()
+        return [name.removeprefix(_SNAPSHOT) for name in volumes if name.startswith(_SNAPSHOT)]
+
     def drop(self, snapshot: str) -> None:
         self._engine.remove("volume", _volume_of(snapshot))
 
@@ -73,7 +79,7 @@ class Docker:
             return str(self._image()["Id"])
 
     def sweep(self) -> None:
-        self._engine.sweep()
+        self._engine.sweep(but=_SNAPSHOT)
 
     def close(self) -> None:
         self._engine.close()
@@ -153,7 +159,7 @@ class Docker:
 
 
 def _volume_of(snapshot: str) -> str:
-    return f"uni-gate-snapshot-{snapshot}"
+    return _SNAPSHOT + snapshot
 
 
 class _Exec:
