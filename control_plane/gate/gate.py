@@ -147,6 +147,7 @@ class Gate:
         # A check holds the files that its diff names in memory, so few run at once, on threads of their own.
         self._checkers = ThreadPoolExecutor(_CHECKS_AT_ONCE, "check")
         self._prepared: str | None = None
+        self._announced: str | None = None
         # Waiters come last, so that whoever hears of a landing finds it counted and published.
         # The prover comes first, so that a landing signs the proof as it will stay.
         register.listeners += [self._prover.hear, self.lander.hear, self.rehearser.hear, self.merges.hear]
@@ -183,16 +184,18 @@ class Gate:
                 self.register.change_command(request, command)
 
     def _follow_branch(self) -> None:
-        self._notice_tip()
+        self._prepare_for_tip()
+        if self._announced != self._prepared:
+            self._announced = self._prepared
+            self._lookahead.hear()
+            self.watchers.wake_all()  # Any request may now conflict, or be on the branch.
         self.publisher.refresh()
 
-    def _notice_tip(self) -> None:
+    def _prepare_for_tip(self) -> None:
         tip = self.tip()
         if tip and tip != self._prepared:
             self._runner.prepare(self.repository.store.tree_of(tip))
             self._prepared = tip
-            self._lookahead.hear()
-            self.watchers.wake_all()  # Any request may now conflict, or be on the branch.
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, Filed):
@@ -200,7 +203,7 @@ class Gate:
         elif isinstance(event, Landed) and not event.request.merge:  # A merge does not wait for this.
             self.publisher.publish_landing()
         elif isinstance(event, MergeMoved) and event.merge.state == "merged":
-            self._notice_tip()
+            self._prepare_for_tip()
 
     async def file(self, make_proposal: Callable[[], Proposal]) -> Handled:
         def work() -> Handled:

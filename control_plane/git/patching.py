@@ -24,9 +24,10 @@ def apply_patch(quarantine: ObjectStore, base: str, patch: bytes) -> str:
 
 def plainly_gives(store: ObjectStore, base_tree: str, patch: bytes, tree: str) -> bool:
     """Git sees only the files that differ, so this costs what the patch does. A no may be wrong."""
-    with suppress(Rejected, PathConflict, TooManyFolders), store.quarantine() as quarantine:
+    with suppress(Rejected, PathConflict, TooManyFolders):
         changes = {path: old for path, old, _ in store.differences(base_tree, tree, _MOST_FOLDERS)}
-        after = apply_to_files(quarantine, {path: old for path, old in changes.items() if old}, patch)
+        before = {path: old for path, old in changes.items() if old}
+        after = apply_to_files(store.lasting_quarantine, before, patch)
         spliced = splice(store.algorithm, store.entries, base_tree, dict.fromkeys(changes) | after)
         return after.keys() <= changes.keys() and spliced.tree == tree
     return False

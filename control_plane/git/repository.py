@@ -52,7 +52,6 @@ class Repository:
         stacks = dict.fromkeys(folder / "reftable" for folder in (self.common_dir, self.git_dir))
         self._stacks = [stack for stack in stacks if stack.is_dir()]
         self._named_by_head = lru_cache(maxsize=1)(self._ask_head)
-        self._parents_of = lru_cache(maxsize=256)(lambda commit: header_values(store.read(commit), "parent"))
         self._descends = lru_cache(maxsize=256)(self._ask_ancestry)
 
     def resolve(self, name: str) -> str | None:
@@ -115,7 +114,7 @@ class Repository:
             for steps in range(_NEARBY):
                 if commit == ancestor:
                     return steps if steps == 0 or self.store.has(ancestor) else None
-                if len(parents := self._parents_of(commit)) != 1:
+                if len(parents := header_values(self.store.read(commit), "parent")) != 1:
                     break
                 (commit,) = parents
         return None

@@ -3,8 +3,8 @@
 import io
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
-from functools import lru_cache
+from contextlib import closing, contextmanager
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import cast
 
@@ -23,6 +23,7 @@ from control_plane.text import encode
 
 _RENAMES = ("-M", "-l1000")  # As `git diff` has it by default.
 _MANY = 50  # So many objects come quicker from one git than from a round trip each.
+_SMALL_BYTES, _MOST_RECENT = 8192, 128
 
 
 class ObjectStore(TreeReader):
@@ -38,8 +39,8 @@ class ObjectStore(TreeReader):
         self._places = {"GIT_DIR": str(git_dir), "GIT_OBJECT_DIRECTORY": str(objects)}
         self.index = (index_folder or git_dir) / "index"
         self.git = Git(git_dir, self._places | {"GIT_INDEX_FILE": str(self.index)})
-        self.tree_of = lru_cache(maxsize=64)(self._tree_of)
-        self._listed = lru_cache(maxsize=512)(lambda tree: parse_tree(algorithm, self.read(tree)))
+        self._recent: dict[str, bytes] = {}
+        self._listed = lru_cache(maxsize=256)(lambda tree: parse_tree(algorithm, self.read(tree)))
 
     @classmethod
     def create(cls, git_dir: Path, objects: Path, algorithm: str) -> "ObjectStore":
@@ -52,7 +53,13 @@ class ObjectStore(TreeReader):
         return cls(git_dir, objects, algorithm)
 
     def read(self, oid: str) -> bytes:
-        return self.git.read(oid)
+        if (content := self._recent.get(oid)) is None:
+            content = self.git.read(oid)
+            if len(content) <= _SMALL_BYTES:
+                if len(self._recent) >= _MOST_RECENT:
+                    self._recent.clear()
+                self._recent[oid] = content
+        return content
 
     def git_with(self, settings: Mapping[str, str]) -> Git:
         return Git(self.git_dir, self._places, settings)
@@ -139,7 +146,7 @@ class ObjectStore(TreeReader):
         listed = self.git.run("rev-list", "--objects", "--quiet", "--missing=print", tree)
         return listed.count(b"?")
 
-    def _tree_of(self, commit: str) -> str:
+    def tree_of(self, commit: str) -> str:
         return header_values(self.read(commit), "tree")[0]
 
     def entries(self, tree: str) -> dict[str, Entry]:
@@ -170,16 +177,22 @@ class ObjectStore(TreeReader):
     def quarantine(self, pack: bytes | None = None) -> Iterator["ObjectStore"]:
         """A store with an empty index, whose new objects (and `pack`) never reach the repository."""
         with tempfile.TemporaryDirectory(dir=self.git_dir) as folder:
-            objects = Path(folder, "objects")
-            (objects / "info").mkdir(parents=True)
-            (objects / "info/alternates").write_bytes(encode(f"{self.objects}\n"))
-            store = ObjectStore(self.git_dir, objects, self.algorithm, Path(folder))
-            try:
+            store = self._quarantine_in(Path(folder))
+            with closing(store.git):
                 if pack:
                     store.git.run("index-pack", "--stdin", stdin=pack)
                 yield store
-            finally:
-                store.git.close()
+
+    @cached_property
+    def lasting_quarantine(self) -> "ObjectStore":
+        """For one thread that tries thousands of patches, and reads no object from it."""
+        return self._quarantine_in(Path(tempfile.mkdtemp(dir=self.git_dir)))
+
+    def _quarantine_in(self, folder: Path) -> "ObjectStore":
+        objects = folder / "objects"
+        (objects / "info").mkdir(parents=True)
+        (objects / "info/alternates").write_bytes(encode(f"{self.objects}\n"))
+        return ObjectStore(self.git_dir, objects, self.algorithm, folder)
 
 
 def _lines(oids: Collection[str]) -> bytes:

@@ -18,8 +18,9 @@ from control_plane.config.status import ShowField
 from control_plane.publishing.sources import SourceFault
 
 # No dot, colon or slash, so that neither an address nor a path can pass for a label.
-Label = Annotated[str, StringConstraints(pattern=r"^[\w -]{1,64}$")]
-Digest = Annotated[str, StringConstraints(pattern=r"^(sha256:)?\w{1,128}$")]
+Label = Annotated[str, StringConstraints(pattern=r"^[\w -]+$", max_length=64)]
+# Compiled, so that Python matches it. Pydantic's own engine would take 10 MB for the counted `\w`.
+Digest = Annotated[str, StringConstraints(pattern=re.compile(r"^(sha256:)?\w{1,128}\Z"))]
 Moment = Annotated[
     str, StringConstraints(pattern=r"^\d{4}-\d\d-\d\d[Tt ][\d:.]{5,18}([Zz]|[+-][\d:]{2,5})?$")
 ]

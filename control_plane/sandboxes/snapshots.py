@@ -4,9 +4,11 @@ import logging
 import secrets
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
+from operator import call
 from pathlib import Path
 
 from control_plane.errors import GateError
@@ -19,6 +21,8 @@ from control_plane.sandboxes.tree_date import TreeDate
 SMALL = 100  # Objects. So few are staged faster than a view is mounted.
 _DRIFTED = 200  # Objects of difference at which a new snapshot pays for itself.
 _RETRY_SECONDS = 300
+When = Callable[[Callable[[], None]], object]
+"""Does a chore, now or on another thread."""
 
 log = logging.getLogger(__name__)
 
@@ -47,21 +51,20 @@ class Snapshots:
         self._building = threading.Lock()
         self._counting = threading.Lock()
 
-    def take_over(self) -> list[str]:
-        """Go on with the last server's snapshot, if it is untouched. Gives the names of those to `drop`."""
-        found, kept = self._runtime.snapshots(), read_note(self._note)
-        if kept and kept.name in found:
-            found.remove(kept.name)
-            snapshot = _Snapshot(kept.tree, kept.date, kept.name)
-            with suppress(GateError, OSError), self._trial_view(snapshot) as view:
-                if view.fingerprint() == kept.fingerprint:
-                    self._current = snapshot
-            if self._current is None:
-                found.append(kept.name)
-        return found
-
-    def drop(self, name: str) -> None:
-        self._runtime.drop(name)
+    def take_over(self, later: When) -> None:
+        """Go on with the last server's snapshot, if it is untouched. All else is removed `later`."""
+        kept = read_note(self._note)
+        for name in self._runtime.snapshots():
+            if kept is None or name != kept.name:
+                later(partial(self._runtime.drop, name))
+                continue
+            snapshot, is_untouched = _Snapshot(kept.tree, kept.date, name), False
+            with suppress(GateError, OSError), self._trial_view(snapshot, later) as view:
+                is_untouched = view.fingerprint() == kept.fingerprint
+            if is_untouched:
+                self._current = snapshot
+            else:
+                later(partial(self._release, snapshot))
 
     def view(self, tree: str) -> Sandbox | None:
         """A sandbox on the current snapshot, which is first built if there is none."""
@@ -128,7 +131,7 @@ class Snapshots:
             builder.remove()
         snapshot.date = builder.date
         # Some kernels and file systems refuse overlays, and only a trial tells.
-        with self._trial_view(snapshot) as view:
+        with self._trial_view(snapshot, call) as view:
             fingerprint = view.fingerprint()
             view.stage(snapshot.tree, self._differences)
         return KeptSnapshot(
@@ -136,13 +139,13 @@ class Snapshots:
         )
 
     @contextmanager
-    def _trial_view(self, snapshot: _Snapshot) -> Iterator[Sandbox]:
+    def _trial_view(self, snapshot: _Snapshot, when: When) -> Iterator[Sandbox]:
         snapshot.users += 1
         view = self._view_of(snapshot)
         try:
             yield view
         finally:
-            view.remove()
+            when(view.remove)
 
     def _view_of(self, snapshot: _Snapshot) -> Sandbox:
         try:

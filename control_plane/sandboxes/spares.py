@@ -110,9 +110,8 @@ class SupplyWithSpares(Supply):
         with self._sweeping:
             if not self._swept:
                 self._runtime.sweep()
-                if snapshots := self._snapshots:
-                    for name in snapshots.take_over():
-                        self._cleaner.submit(snapshots.drop, name)
+                if self._snapshots:
+                    self._snapshots.take_over(self._cleaner.submit)
                 self._swept = True
 
     def _renew(self, snapshots: Snapshots) -> None:
