@@ -43,6 +43,12 @@ def missing_for(item):
     return next((name for name in programs if not shutil.which(name)), None)
 
 
+def pytest_collection_finish():
+    from tests.support import forks
+
+    forks.allow()
+
+
 def pytest_runtest_setup(item):
     if missing := missing_for(item):
         if IN_CI:

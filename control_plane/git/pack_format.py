@@ -11,7 +11,7 @@ from control_plane.git.objects import GitObject, Kind, make_object
 
 _TYPES: dict[Kind, int] = {"commit": 1, "tree": 2, "blob": 3, "tag": 4}
 _HEADER_BYTES = 12
-_FAR = 1 << 31  # An offset from here on goes into a table of its own.
+_FIRST_FAR_OFFSET = 1 << 31  # From here on, they go into a table of their own.
 
 
 def make_pack(algorithm: str, objects: Iterable[GitObject]) -> bytes:
@@ -23,14 +23,14 @@ def make_indexed_pack(algorithm: str, objects: Iterable[GitObject]) -> tuple[byt
     packed = _packed(objects)
     pack, ids = _pack(algorithm, packed), sorted(packed)
     offsets = dict(zip(packed, accumulate(map(len, packed.values()), initial=_HEADER_BYTES), strict=False))
-    far = {oid: place for place, oid in enumerate(oid for oid in ids if offsets[oid] >= _FAR)}
+    far = {oid: place for place, oid in enumerate(oid for oid in ids if offsets[oid] >= _FIRST_FAR_OFFSET)}
     first_bytes = [oid[0] for oid in ids]
     parts = [
         b"\xfftOc",
         struct.pack(">257I", 2, *(bisect_right(first_bytes, byte) for byte in range(256))),
         *ids,
         *(zlib.crc32(packed[oid]).to_bytes(4) for oid in ids),
-        *((_FAR + far[oid] if oid in far else offsets[oid]).to_bytes(4) for oid in ids),
+        *((1 << 31 | far[oid] if oid in far else offsets[oid]).to_bytes(4) for oid in ids),
         *(offsets[oid].to_bytes(8) for oid in far),
         pack[-hashlib.new(algorithm).digest_size :],
     ]

@@ -1,7 +1,6 @@
 """SIGKILL at each boundary of a landing, and at random."""
 
 import json
-import multiprocessing
 import os
 import random
 import signal
@@ -130,11 +129,6 @@ def plain_call(gate, arguments):
 def test_a_soak_of_200_random_kills_loses_and_doubles_nothing(open_gate):
     gate, chance = open_gate(GATED), random.Random(4)
     gate.stop()
-    # Forking from a process that has the imports done makes each restart several times quicker.
-    processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(
-        ["control_plane.server.serve", "control_plane.cli.main", "control_plane.sandboxes.bwrap.runtime"]
-    )
     filed, decided, undecided, numbers = set(), {}, [], iter(range(100_000))
 
     def work():
@@ -153,18 +147,14 @@ def test_a_soak_of_200_random_kills_loses_and_doubles_nothing(open_gate):
             gate.api(f"/api/proposals/{undecided.pop()}?wait_seconds=0.05")
 
     for _ in range(200):
-        server = processes.Process(
-            target=altered_server.serve_as, args=(gate.env, gate.repo.root, gate.url, gate.log)
+        killer = threading.Timer(
+            chance.uniform(0, 0.4), os.killpg, (gate.start().process.pid, signal.SIGKILL)
         )
-        server.start()
-        eventually(gate.is_healthy)
-        killer = threading.Timer(chance.uniform(0, 0.4), os.killpg, (server.pid, signal.SIGKILL))
         killer.start()
         with suppress(httpx2.TransportError):
             work()
         killer.join()
-        server.join()
-        server.close()
+        gate.process.wait()
     gate.start()
     eventually(
         lambda: not gate.api("/api/proposals?state=landing").json()["proposals"] or time.sleep(0.2), 200

@@ -122,3 +122,18 @@ def test_a_title_or_description_forges_no_trailer(open_flow):
     assert "\x1b" not in gate.cli("log").stdout + gate.cli("show", data["request_id"]).stdout
     gate.verify_branch()
     gate.repo.git("fsck", "--strict")
+
+
+@pytest.mark.parametrize("place", ["config", "included", "config.worktree"])
+def test_no_filter_runs_wherever_it_is_configured(open_flow, tmp_path, place):
+    gate, ran = open_flow({".gitattributes": "new filter=mine\n"}), tmp_path / "ran"
+    gate.repo.git("config", "--file", f".git/{place}", "Filter.mine.smudge", f"touch {ran}; cat")
+    if place != "config":
+        gate.repo.git(
+            "config",
+            *(("include.path", place) if place == "included" else ("extensions.worktreeConfig", "true")),
+        )
+    gate.merge(new_file("new"))
+    assert not ran.exists()
+    gate.repo.git("cat-file", "--filters", "HEAD:new")
+    assert ran.exists()

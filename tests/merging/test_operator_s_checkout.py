@@ -1,9 +1,11 @@
 """What the operator is doing in the checkout holds a merge up, and is never lost."""
 
+import os
+
 import pytest
 
 from tests.support.flow import Clone, FlowGate
-from tests.support.gate import new_file, running_gate
+from tests.support.gate import EDIT, new_file, running_gate
 from tests.support.repos import Repo
 
 pytestmark = pytest.mark.xdist_group("checkout")
@@ -72,3 +74,23 @@ def test_only_the_worktree_that_has_the_branch_follows(gate):
     assert ((gate.repo.root / "seen").exists(), gate.repo.git("status", "--porcelain")) == (False, "")
     gate.repo.git("worktree", "remove", linked.root)
     gate.repo.git("switch", "-q", "main")
+
+
+def test_a_staged_edit_that_the_file_does_not_show_holds_the_merge_up_before_it_is_sealed(gate):
+    request_id, committed = gate.submit(EDIT), gate.repo.read("fruit.txt")
+    gate.repo.write({"fruit.txt": "precious\n"})
+    gate.repo.git("add", "fruit.txt")
+    gate.repo.write({"fruit.txt": committed})
+    gate.decide(request_id)
+    assert "in the way" in gate.held_up(request_id)
+    assert gate.repo.git("show", ":fruit.txt") == "precious"
+    gate.repo.git("add", "fruit.txt")
+    assert gate.outcome(request_id)["merge"]["state"] == "merged"
+    assert "abandoned" not in [row["event"] for row in gate.audit()]
+
+
+def test_a_file_that_was_only_saved_again_is_in_nobody_s_way(gate):
+    gate.merge(new_file("saved", "one\n"))
+    os.utime(gate.repo.root / "saved", (0, 0))
+    gate.merge("--- a/saved\n+++ b/saved\n@@ -1 +1 @@\n-one\n+two\n")
+    assert (gate.repo.read("saved"), gate.repo.git("status", "--porcelain")) == ("two\n", "")

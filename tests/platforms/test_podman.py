@@ -49,7 +49,11 @@ def test_a_server_has_overlays_and_sweeps_no_one_else_s_volumes(bench, podman):
     bench.create(MANY_FILES).open(serving=True, sandbox={"spares": 0})
     assert bench.says("mv many/1 moved; stat -f -c %T .") == "overlayfs\n"
     bench.close()
-    assert bench.in_engine() == ([], [])
+    [snapshot] = bench.snapshots()
+    bench.open(serving=True, sandbox={"spares": 0}).says("true")
+    bench.close()
+    containers, volumes = bench.in_engine()
+    assert (containers, [volume["Name"] for volume in volumes]) == ([], [snapshot])
     assert theirs in podman.volumes.list()
     theirs.remove()
 

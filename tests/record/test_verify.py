@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -302,3 +303,16 @@ def test_a_stock_cosign_checks_the_claims_by_the_recipe_in_the_docs(stranger, tm
         (tmp_path / ATTESTATION).write_bytes(signed)
         (tmp_path / RECEIPT).write_bytes(shown)
         assert subprocess.run(["sh", "-ec", recipe], cwd=tmp_path).returncode == status
+
+
+def test_a_long_chain_is_verified_in_order_and_a_fault_far_into_it_is_found(open_gate):
+    gate = open_gate()
+    landed = [gate.land(new_file(str(number))) for number in range(5)]
+    gate.repo.git("tag", "-d", landed[3]["tag"])
+    code = "from control_plane.cli import main, verify_chain; verify_chain.WORTH_SHARING = 2; main.main()"
+    command = [sys.executable, "-c", code, "verify", "--all", "--json"]
+    done = subprocess.run(command, cwd=gate.repo.root, env=gate.env, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, gate.verify("--all", "--json", status=1).stdout)
+    assert [(each["tag"], each["ok"]) for each in json.loads(done.stdout)["landings"]] == [
+        (each["tag"], each is not landed[3]) for each in landed
+    ]

@@ -56,7 +56,6 @@ print(bench.run(["python3", "-c", "import time; x = b'x' * (300 << 20); time.sle
 print(bench.run("head -c 9M /dev/zero >fill").exit_code)
 print(b"fork" in bench.run("for n in $(seq 40); do sleep 5 & done").stderr)
 bench.close()
-print(bench.snapshots())
 """
 
 
@@ -207,6 +206,7 @@ def test_sandboxes_die_with_a_killed_server_and_the_next_sweeps_only_its_own(
                 server.kill()
         eventually(lambda: not processes_with(seconds))
         assert bench.snapshots()
+        (bench.cache / "snapshot.json").unlink()  # As if it had been killed before the snapshot was ready.
         bench.create().open(serving=True)
         eventually(lambda: not bench.snapshots())
         if bench.kind == "docker":
@@ -218,7 +218,7 @@ def test_sandboxes_die_with_a_killed_server_and_the_next_sweeps_only_its_own(
 def test_a_server_that_is_not_root_has_overlays_and_every_limit(overlays):
     with tempfile.TemporaryDirectory() as folder:
         done = subprocess.run(python(UNPRIVILEGED_SERVER, folder), capture_output=True, text=True)
-    assert done.stdout.split() == ["changed", "overlayfs", "memory", "1", "True", "[]"], done.stderr
+    assert done.stdout.split() == ["changed", "overlayfs", "memory", "1", "True"], done.stderr
 
 
 def test_ubuntus_restriction_of_user_namespaces_is_named_with_its_fix(tmp_path):

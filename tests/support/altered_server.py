@@ -4,13 +4,14 @@ import asyncio
 import itertools
 import os
 import signal
-import sys
 import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
+
+from tests.support.forks import Code
 
 
 def crashing(target, when, nth=1):
@@ -60,7 +61,7 @@ def _command(call):
     code = (
         f"import sys; sys.path.append({root!r}); from tests.support.altered_server import *; {call}; serve()"
     )
-    return [sys.executable, "-c", code]
+    return Code(code)
 
 
 def wrap(target, around):
@@ -127,12 +128,3 @@ def serve():
     from control_plane.cli.main import main
 
     main()
-
-
-def serve_as(env, folder, url, log):
-    """For a forked process: become the server that `LiveGate.start` would have started."""
-    os.setsid()
-    os.environ.update(env)
-    os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
-    sys.argv = ["uni-gate", "serve", "--repo", str(folder), "--port", url.rpartition(":")[2]]
-    serve()

@@ -5,7 +5,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import time
 from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
@@ -16,6 +15,8 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
+from tests.support import forks
+from tests.support.forks import UNI_GATE
 from tests.support.repos import Repo
 
 SPEC, LAUNCHER, REVIEW = "docs/specs/fruit.md", "runs/check.sh", "docs/receipts/lab_team_review_1.md"
@@ -27,8 +28,6 @@ BASE_FILES = {
 }
 EDIT = "--- a/fruit.txt\n+++ b/fruit.txt\n@@ -1,3 +1,3 @@\n apple\n-banana\n+blueberry\n cherry\n"
 BOTH_SANDBOXES = ["bwrap", pytest.param("docker", marks=pytest.mark.docker)]
-
-UNI_GATE = [sys.executable, "-P", "-m", "control_plane"]
 
 
 def new_file(name, text="new\n"):
@@ -63,14 +62,12 @@ class LiveGate:
         self.env |= {"UNI_GATE_AGENT_TOKEN": self.agent_token, "UNI_GATE_OPERATOR_TOKEN": self.operator_token}
 
     def cli(self, *args, status=0, stdin="", cwd=None, env=None):
-        done = subprocess.run(
-            [*UNI_GATE, *map(str, args)],
-            cwd=cwd or self.repo.root,
-            env=self.env | (env or {}),
-            input=stdin,
-            capture_output=True,
-            text=True,
-        )
+        args, cwd, env = list(map(str, args)), cwd or self.repo.root, self.env | (env or {})
+        if forks.can_stand_in_for(UNI_GATE, env):
+            done = forks.run(UNI_GATE, args, cwd, env, stdin)
+        else:
+            command = [*UNI_GATE, *args]
+            done = subprocess.run(command, cwd=cwd, env=env, input=stdin, capture_output=True, text=True)
         assert "Traceback" not in done.stderr, done.stderr
         assert status is None or done.returncode == status, done.stdout + done.stderr
         return done
@@ -78,13 +75,15 @@ class LiveGate:
     def start(self, command=UNI_GATE, **popen):
         address = self.state / "address"
         address.unlink(missing_ok=True)
-        with self.log.open("ab") as log:
-            self.process = subprocess.Popen(
-                [*command, "serve", "--port", self.url.rpartition(":")[2] if self.url else "0"],
-                **{"cwd": self.repo.root, "env": self.env, "start_new_session": True} | popen,
-                stdout=log,
-                stderr=log,
+        args = ["serve", "--port", self.url.rpartition(":")[2] if self.url else "0"]
+        if forks.can_stand_in_for(command, self.env) and not popen:
+            self.process = forks.Fork(
+                command, args, self.repo.root, self.env, [os.devnull, self.log, self.log]
             )
+        else:
+            popen = {"cwd": self.repo.root, "env": self.env, "start_new_session": True} | popen
+            with self.log.open("ab") as log:
+                self.process = subprocess.Popen([*command, *args], **popen, stdout=log, stderr=log)
         eventually(lambda: self.process.poll() is not None or (address.exists() and address.read_text()))
         assert self.process.poll() is None, self.log.read_text()
         self.url = address.read_text()
