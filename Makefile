@@ -1,5 +1,7 @@
 BIN := .venv/bin
 PYTEST_ARGS ?=
+# Most tests wait for a server for part of their time, so there are more of them at once than cores.
+WORKERS ?= 5
 
 .PHONY: demo test test-all lint bench up setup sandbox
 
@@ -7,7 +9,7 @@ demo: setup sandbox
 	@$(BIN)/uni-gate demo
 
 test: setup sandbox
-	$(BIN)/pytest -n 3 --dist loadgroup $(PYTEST_ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup $(PYTEST_ARGS)
 
 test-all: export UNI_TEST_SLOW = 1
 test-all: test

@@ -200,7 +200,7 @@ class Gate:
     def _hear(self, event: Event) -> None:
         if isinstance(event, Filed):
             self._runner.prepare(event.request.change.base_tree)
-        elif isinstance(event, Landed) and not event.request.merge:  # A merge does not wait for this.
+        elif isinstance(event, Landed):
             self.publisher.publish_landing()
         elif isinstance(event, MergeMoved) and event.merge.state == "merged":
             self._prepare_for_tip()

@@ -45,7 +45,7 @@ class SupplyWithSpares(Supply):
         self._expected: str | None = None
         self._expected_since = 0.0
         self._due = float("inf")
-        self._swept = False
+        self._swept = self._has_moved = False
         self._sweeping = threading.Lock()
         self._starters = ThreadPoolExecutor(max(1, self._policy.spares), "sandbox-start")
         self._cleaner = ThreadPoolExecutor(2, "sandbox-clean")
@@ -60,8 +60,7 @@ class SupplyWithSpares(Supply):
                 return
             moved = base_tree != self._expected
             self._expected, self._expected_since = base_tree, time.monotonic()
-            if moved and self._snapshots:
-                self._renewer.submit(self._renew, self._snapshots)
+            self._has_moved |= moved
             if moved or not self._spares:
                 self._schedule(_MOVING_GRACE_SECONDS if self._spares else 0)
 
@@ -132,6 +131,9 @@ class SupplyWithSpares(Supply):
             with self._changed:
                 for spare in spent:
                     self._retire(spare)
+                if self._has_moved and self._snapshots:
+                    self._renewer.submit(self._renew, self._snapshots)
+                self._has_moved = False
                 self._restock()
                 while self._used:
                     self._cleaner.submit(self._remove, self._used.pop())

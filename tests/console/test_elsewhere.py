@@ -47,6 +47,7 @@ def review_in_chromium(page, gate, url):
 
 
 @pytest.mark.needs("firefox-esr")
+@pytest.mark.slow
 def test_the_main_flow_in_firefox(open_flow, tmp_path):
     gate = open_flow()
     denied, approved = gate.add("one.md"), gate.add("two.md")

@@ -16,6 +16,7 @@ from tests.support.gate import BASE_FILES, LAUNCHER, eventually, new_file, runni
 from tests.support.repos import Repo
 
 
+@pytest.mark.slow
 def test_100_proposals_with_racing_decisions_and_a_moving_head_get_one_outcome_each(open_gate):
     gate, chance = open_gate(), random.Random(4)
     agents = [gate.add_token(f"agent-{number}", "agent") for number in range(5)]

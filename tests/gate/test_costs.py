@@ -3,6 +3,8 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.benchmarks.workload import megabytes
 from tests.support.altered_server import refusing_to_block_the_loop
 from tests.support.gate import new_file
@@ -18,6 +20,7 @@ def edit(number):
     return f"--- a/large\n+++ b/large\n@@ -1,2 +1,2 @@\n-first\n+edit {number}\n second\n"
 
 
+@pytest.mark.slow
 def test_storage_follows_the_diff_and_memory_does_not_follow_the_callers(open_gate):
     gate = open_gate({"large": large_file()}, env={"UNI_GATE_SANDBOX__SPARES": "0"})
     ids = [gate.file(edit(number)) for number in range(4)]

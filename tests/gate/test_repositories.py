@@ -138,6 +138,7 @@ def test_evidence_is_never_written_through_a_link(open_gate, tmp_path, link):
     eventually((gate.repo.root / data["receipt_path"]).exists)
 
 
+@pytest.mark.slow
 def test_it_lands_a_change_to_this_project_whose_launcher_runs_this_project_s_tests(open_gate, tmp_path):
     project = Repo(Path(__file__).parents[2])
     project.git("-c", "safe.directory=*", "clone", "-q", ".", tmp_path / "project")

@@ -58,9 +58,7 @@ def test_one_approval_puts_one_signed_commit_on_the_branch(open_flow, bare):
     assert gate.verify_branch()["branch"]["checked"] == 1
     assert "merged" in gate.cli("log").stdout
     assert "one person did both" in gate.cli("show", request_id, "--receipt").stdout
-    assert b"ripe" not in b"".join(
-        path.read_bytes() for path in gate.public_root.rglob("*") if path.is_file()
-    )
+    assert "ripe" not in gate.published()
     repo.git("fsck", "--strict")
 
 

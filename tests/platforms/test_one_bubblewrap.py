@@ -88,7 +88,7 @@ def test_terminals_paths_and_links_are_as_on_any_system(bench):
 
 def test_a_server_that_is_not_root_has_every_limit(bench):
     done = subprocess.run([sys.executable, "-c", UNPRIVILEGED_SERVER, bench.folder], capture_output=True)
-    assert done.stdout.split() == [b"changed", b"tmpfs", b"memory", b"1", b"True", b"[]"], done.stderr
+    assert done.stdout.split() == [b"changed", b"tmpfs", b"memory", b"1", b"True"], done.stderr
 
 
 def test_where_not_even_one_starts_the_cause_is_shown(bwrap):

@@ -1,7 +1,10 @@
+import pytest
+
 from tests.proof.cheats import CHEATS
 from tests.support.proving import PROJECT, proof_of, submit_files, with_pytest
 
 
+@pytest.mark.slow
 def test_each_cheat_is_lowered_or_flagged_but_for_those_that_the_manual_names(open_flow):
     gate, found = open_flow(PROJECT, env=with_pytest(budget_seconds=0, repeats=0)), {}
     for name, (_, files) in CHEATS.items():

@@ -3,7 +3,7 @@
 import json
 
 from control_plane.text import sha256
-from tests.support.gate import LAUNCHER
+from tests.support.gate import LAUNCHER, eventually
 from tests.support.proving import CODE, PROJECT, SHOP, SHOP_TESTS, TESTS, proof_of, submit_files, with_pytest
 
 CAPPED = SHOP.replace("price * percent", "price * min(percent, 100)")
@@ -43,8 +43,8 @@ def test_a_fix_with_its_test_and_an_untested_hunk_reads_the_same_everywhere_and_
     assert (signed.proof.turns_green, signed.proof.unnoticed, signed.report.tests.passed) == (1, 1, 5)
     assert summary in receipt and data["merge"]["state"] == "merged"
     assert "test_cap" in gate.read(request_id, "tests")
-    published = "".join(path.read_text() for path in gate.public_root.rglob("*") if path.is_file())
-    assert summary in published and "test_cap" not in published + signed.model_dump_json()
+    published = eventually(lambda: summary in (text := gate.published()) and text)
+    assert "test_cap" not in published + signed.model_dump_json()
     gate.verify()
 
 

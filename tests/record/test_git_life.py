@@ -25,6 +25,7 @@ def verdicts_in(ledger):
     return [json.loads(line)["verdict"] for line in ledger.splitlines()]
 
 
+@pytest.mark.slow
 def test_landings_beside_a_looping_gc_lose_nothing(open_gate):
     gate, done = open_gate(), threading.Event()
 
@@ -58,23 +59,12 @@ def test_an_object_that_awaits_its_ref_outlasts_a_prune(tmp_path):
 
 def test_a_prune_while_a_pack_is_being_written_deletes_none_of_it(tmp_path, monkeypatch):
     """As on a disk so slow that a looping prune comes round during every write."""
-    repo, slow_git = Repo.create(tmp_path / "repo", BASE_FILES), tmp_path / "bin/git"
-    slow_git.parent.mkdir()
-    slow_git.write_text(f"""#!/bin/sh
-git={shutil.which("git")}
-[ "$1" = index-pack ] || exec $git "$@"
-{{
-    dd bs=1 count=12 status=none
-    until find .git/objects -name 'tmp_pack_*' -o -name new.pack | grep -q .; do sleep 0.01; done
-    sleep 1; $git prune --expire=now; touch {tmp_path}/pruned; cat
-}} | $git "$@"
-""")
-    slow_git.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{slow_git.parent}:{os.environ['PATH']}")
+    repo, prunes, sync = Repo.create(tmp_path / "repo", BASE_FILES), [], os.fsync
+    monkeypatch.setattr(os, "fsync", lambda file: (prunes.append(repo.git("gc", "--prune=now")), sync(file)))
     blob = make_object("sha1", "blob", b"new")
     with open_repository(repo.root) as repository:
         repository.add_objects([blob])
-    assert (tmp_path / "pruned").exists()
+    assert len(prunes) == 2
     assert repo.git("cat-file", "blob", blob.oid) == "new"
 
 
@@ -217,7 +207,8 @@ def test_a_fault_of_git_is_not_taken_for_staleness(open_gate, tmp_path):
     gate = open_gate(env={"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"})
     request_id = gate.file()
     broken.touch()
-    gate.repo.commit({"moved": "x\n"})
+    side = gate.repo.git("commit-tree", "-m", "Side", "-p", "HEAD", "HEAD^{tree}")
+    gate.repo.git("merge", "--no-ff", "-m", "No straight line leads back from here", side)
     facts = gate.facts(request_id)
     assert (facts["state"], "merge-base failed" in facts["reason"]) == ("pending", True)
     gate.decide(request_id).raise_for_status()

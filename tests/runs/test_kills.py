@@ -174,6 +174,7 @@ def small_machine():
 
 @pytest.mark.root
 @pytest.mark.parametrize("status", [0, 2])
+@pytest.mark.slow
 def test_a_child_that_the_machine_kills_for_memory_is_never_signed(small_machine, open_gate, status):
     gate = open_gate({LAUNCHER: f"{EAT}; exit {status}\n"})
     gate.stop()

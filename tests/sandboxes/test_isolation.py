@@ -104,7 +104,7 @@ def test_one_launcher_cannot_change_what_the_next_one_sees(bench):
 
 @on_local_kinds
 @pytest.mark.parametrize("serving", [False, True])
-def test_nothing_is_left_behind(bench, serving):
+def test_nothing_is_left_behind_but_a_server_s_snapshot(bench, serving):
     seconds = unique_sleep()
     bench.create(MANY_FILES).open(serving)
     checkout = bench.repo.snapshot()
@@ -116,10 +116,11 @@ def test_nothing_is_left_behind(bench, serving):
     if serving:
         bench.close()
     assert not bench.idle_sandboxes()
-    assert not bench.snapshots()
+    assert len(bench.snapshots()) <= serving
     assert bench.repo.snapshot() == checkout
     if bench.kind == "docker":
-        assert bench.in_engine() == ([], [])
+        containers, volumes = bench.in_engine()
+        assert (containers, [volume["Name"] for volume in volumes]) == ([], bench.snapshots())
 
 
 @on_every_kind

@@ -146,6 +146,7 @@ def test_cargo(bench):
 
 
 @pytest.mark.needs("mvn", "javac")
+@pytest.mark.slow
 def test_maven(bench):
     config, launcher = recipe("Maven")
     app, source = "class App {{ static int answer = {}; }}", "src/main/java/App.java"

@@ -199,6 +199,11 @@ class LiveGate:
     def verify(self, *what, status=0):
         return self.cli("verify", *(what or ["--all"]), "--key", self.public_key, status=status)
 
+    def published(self):
+        """The text of every public file. One that is being written has another name, which soon goes."""
+        paths = (path for path in self.public_root.rglob("*") if not path.name.startswith("."))
+        return "".join(path.read_text() for path in paths if path.is_file())
+
     def audit(self):
         return [json.loads(line) for line in self.cli("audit").stdout.splitlines()]
 
