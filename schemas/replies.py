@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 OPERATOR_SERVER = "uni-production-mcp"
 PUBLIC_SERVER = "uni-public-mcp"
 

@@ -15,11 +15,10 @@ ROOT = Path(__file__).parents[1]
 KEYS_START = "<!-- The rest is generated from the code. -->\n"
 
 
-def configuration_page():
-    lines = [(ROOT / "docs/configuration.md").read_text().partition(KEYS_START)[0] + KEYS_START.strip()]
-    for name, section in Config.model_fields.items():
-        if name == "format":
-            continue
+def page_with_keys(path, sections):
+    lines = [(ROOT / path).read_text().partition(KEYS_START)[0] + KEYS_START.strip()]
+    for name in sections:
+        section = Config.model_fields[name]
         lines += ["", f"## [{name}]", "", "| Key | Default | Meaning |", "|---|---|---|"]
         defaults = section.annotation().model_dump(mode="json")
         for key, field in section.annotation.model_fields.items():
@@ -71,7 +70,10 @@ def attestation_schema():
 
 
 GENERATED = {
-    "docs/configuration.md": configuration_page,
+    "docs/configuration.md": lambda: page_with_keys(
+        "docs/configuration.md", [name for name in Config.model_fields if name not in ("format", "status")]
+    ),
+    "docs/status.md": lambda: page_with_keys("docs/status.md", ["status"]),
     "schemas/attestation.schema.json": attestation_schema,
 }
 

@@ -2,8 +2,9 @@
 
 import itertools
 
-from tests.support.gate import LAUNCHER, eventually, new_file
+from tests.support.gate import LAUNCHER, new_file
 from tests.support.sandboxes import processes_with, unique_sleep
+from tests.support.waiting import eventually
 
 # A change says how long its run takes.
 NAPPING = {LAUNCHER: "head -c 16 /dev/urandom | od -An -tx1\ntest ! -e nap || sleep $(cat nap)\n"}

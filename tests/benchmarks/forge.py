@@ -11,8 +11,8 @@ from contextlib import closing, contextmanager, suppress
 import httpx2
 
 from tests.support.flow import Clone
-from tests.support.gate import eventually
 from tests.support.repos import Repo
+from tests.support.waiting import eventually
 
 NOBODY = 65534
 OWNER = "maintainer"
@@ -85,10 +85,10 @@ class Forge:
             answer = self._http.post(f"{self._api}/pulls/{number}/merge", json={"Do": style})
             if not answer.is_success:
                 assert "try again" in answer.text, answer.text
-                eventually(lambda: self._look_at(number)["mergeable"])
+                eventually(lambda: self._look_at(number)["mergeable"], longest_pause=0.01)
             return answer.is_success
 
-        eventually(merges)
+        eventually(merges, longest_pause=0.01)
 
     def approve_all(self, numbers):
         """In turn, since of merges that overlap only one succeeds."""

@@ -9,8 +9,9 @@ from contextlib import ExitStack, asynccontextmanager
 from tests.benchmarks.forge import running_forge
 from tests.benchmarks.workload import settle
 from tests.support.flow import FlowGate
-from tests.support.gate import LAUNCHER, eventually, running_gate
+from tests.support.gate import LAUNCHER, running_gate
 from tests.support.repos import Repo
+from tests.support.waiting import eventually
 
 FORGE, BARE, CHECKOUT, WITH_SUITE = "Gitea", "bare", "checkout", "bare, with a suite of 2 s"
 ON_TIP, MOVED = "Approval to the branch", "The same, after the branch moved"

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.gate import EDIT, LAUNCHER, REVIEW, SPEC, UNI_GATE, eventually, new_file, running_gate
+from tests.support.gate import EDIT, LAUNCHER, REVIEW, SPEC, UNI_GATE, new_file, running_gate
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("terminal")
 PAPERS = ["--spec", SPEC, "--launcher", LAUNCHER, "--review", REVIEW]

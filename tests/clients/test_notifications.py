@@ -11,7 +11,8 @@ import pytest
 from control_plane.gate.notifying.news import News
 from control_plane.gate.notifying.notifier import MOST_WAITING, Outbox
 from tests.clients.receivers import ENDLESS_BODY, ENDLESS_HEADER, SECRET, Receiver
-from tests.support.gate import UNI_GATE, LiveGate, eventually, new_file
+from tests.support.gate import UNI_GATE, LiveGate, new_file
+from tests.support.waiting import eventually
 
 
 @pytest.fixture

@@ -7,7 +7,8 @@ import pytest
 
 from control_plane.config.load import Config
 from control_plane.server import arguments
-from tests.support.gate import EDIT, eventually, new_file
+from tests.support.gate import EDIT, new_file
+from tests.support.waiting import eventually
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 
 from websocket import create_connection
 
-from tests.support.gate import eventually
+from tests.support.waiting import eventually
 
 ENTER, CONTROL = "\ue007", "\ue009"
 _OFFLINE = 'user_pref("network.dns.disabled", true);\n'  # So that it calls none of its maker's hosts.

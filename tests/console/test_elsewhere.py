@@ -9,7 +9,8 @@ from playwright.sync_api import expect
 
 from tests.console.firefox import CONTROL, ENTER, firefox
 from tests.console.rig import Beside, button, chromium, sign_in
-from tests.support.gate import LiveGate, eventually
+from tests.support.gate import LiveGate
+from tests.support.waiting import eventually
 
 NGINX = """
 daemon off; master_process off; pid pid; error_log stderr;
@@ -89,6 +90,7 @@ def tls_proxy(folder, port, gate_url):
 
 
 @pytest.mark.needs("chromium", "nginx", "openssl")
+@pytest.mark.slow
 def test_the_main_flow_behind_a_tls_proxy_which_answers_502_once_the_gate_is_down(open_flow, tmp_path):
     with socket.socket() as reserved:  # Bound and not listening, it keeps the port for nginx alone.
         reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

@@ -12,7 +12,8 @@ from playwright.sync_api import expect
 from control_plane.console.listing import Text, cut_piece, start_of_last_rows, start_of_line
 from control_plane.console.terminal_colours import coloured_lines
 from tests.console.rig import gate_beside, visit
-from tests.support.gate import LAUNCHER, eventually
+from tests.support.gate import LAUNCHER
+from tests.support.waiting import eventually
 
 in_a_browser = pytest.mark.needs("chromium")
 TALKER = r"""
@@ -39,6 +40,7 @@ def gate(tmp_path):
 
 
 @in_a_browser
+@pytest.mark.slow
 def test_30_000_coloured_lines_can_be_searched_jumped_through_and_downloaded(gate, page):
     gate.rehearsal(request_id := gate.add("long"))
     visit(page, gate, request_id)

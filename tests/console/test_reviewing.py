@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.rig import button, diff_of, gate_beside, visit
-from tests.support.gate import eventually
 from tests.support.proving import CODE, PROJECT, SHOP, SHOP_TESTS, TESTS, submit_files, with_pytest
+from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.needs("chromium"), pytest.mark.xdist_group("console_reviewing")]
 

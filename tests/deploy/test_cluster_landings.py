@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.cluster import cluster_env, kubectl
-from tests.support.gate import LAUNCHER, eventually, new_file, running_gate
+from tests.support.gate import LAUNCHER, new_file, running_gate
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.kubernetes
 

@@ -7,7 +7,8 @@ from hashlib import sha256
 import pytest
 
 from tests.deploy.stack import GATE, MARKS, OWNER, PROMETHEUS, PUBLIC, Stack
-from tests.support.gate import EDIT, LAUNCHER, REVIEW, SPEC, UNI_GATE, eventually
+from tests.support.gate import EDIT, LAUNCHER, REVIEW, SPEC, UNI_GATE
+from tests.support.waiting import eventually
 
 pytestmark = MARKS
 

@@ -13,7 +13,8 @@ import pytest
 
 from tests.support import altered_server
 from tests.support.fidelity import DEPLOYED_STATE, assert_faithful
-from tests.support.gate import LAUNCHER, SPEC, eventually, new_file, running_gate
+from tests.support.gate import LAUNCHER, SPEC, new_file, running_gate
+from tests.support.waiting import eventually
 
 GATED = {SPEC: f"---\ngate: fruit\nlauncher: {LAUNCHER}\n---\n", LAUNCHER: "test ! -e bad\n"}
 WRITE = "git.worktree.WorkTree.write"

@@ -12,8 +12,9 @@ from contextlib import closing, contextmanager, suppress
 import pytest
 
 from tests.support.fidelity import DEPLOYED_STATE
-from tests.support.gate import BASE_FILES, LAUNCHER, eventually, new_file, running_gate
+from tests.support.gate import BASE_FILES, LAUNCHER, new_file, running_gate
 from tests.support.repos import Repo
+from tests.support.waiting import eventually
 
 
 @pytest.mark.slow

@@ -5,7 +5,8 @@ import time
 import pytest
 
 from tests.support import altered_server
-from tests.support.gate import LAUNCHER, SPEC, eventually, new_file
+from tests.support.gate import LAUNCHER, SPEC, new_file
+from tests.support.waiting import eventually
 
 
 def restarted(gate, command):

@@ -13,7 +13,8 @@ import httpx2
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.gate import eventually, new_file
+from tests.support.gate import new_file
+from tests.support.waiting import eventually
 
 SHIPPED = Path(__file__).parents[2] / "deploy/prometheus"
 

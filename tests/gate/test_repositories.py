@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.fidelity import DEPLOYED_STATE, assert_faithful
-from tests.support.gate import BASE_FILES, EDIT, LAUNCHER, SPEC, eventually, new_file
+from tests.support.gate import BASE_FILES, EDIT, LAUNCHER, SPEC, new_file
 from tests.support.repos import Repo
+from tests.support.waiting import eventually
 
 CHECKING = BASE_FILES | {LAUNCHER: "grep -qx blueberry fruit.txt\n"}
 

@@ -13,7 +13,8 @@ from control_plane.server.operator_mcp import build_mcp
 from control_plane.server.registry import Kind
 from control_plane.server.tools import declare_tools
 from tests.support.fidelity import assert_faithful
-from tests.support.gate import LAUNCHER, REVIEW, SPEC, eventually, new_file, running_gate
+from tests.support.gate import LAUNCHER, REVIEW, SPEC, new_file, running_gate
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("requests")
 TOOLS = declare_tools(Config())

@@ -11,7 +11,8 @@ import pytest
 from tests.support import altered_server
 from tests.support.fidelity import DEPLOYED_STATE
 from tests.support.flow import BY_HAND, Clone, FlowGate
-from tests.support.gate import eventually, new_file, running_gate
+from tests.support.gate import new_file, running_gate
+from tests.support.waiting import eventually
 
 STEPS = [
     ("gate.register.Register.merge", "after", 1),
@@ -31,7 +32,10 @@ NUMBERS = itertools.count()
 
 @pytest.fixture(
     scope="module",
-    params=[pytest.param(each, marks=pytest.mark.xdist_group(each)) for each in ("plain", "tracking")],
+    params=[
+        pytest.param("plain", marks=pytest.mark.xdist_group("plain")),
+        pytest.param("tracking", marks=[pytest.mark.xdist_group("tracking"), pytest.mark.slow]),
+    ],
 )
 def gate(request, tmp_path_factory):
     files = {DEPLOYED_STATE: "# State\n"} if request.param == "tracking" else {}

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.support.gate import LAUNCHER, eventually, new_file
+from tests.support.gate import LAUNCHER, new_file
 from tests.support.sandboxes import processes_with, unique_sleep
+from tests.support.waiting import eventually
 
 NO_PROOFS = {"UNI_GATE_PROOF__ENABLED": "false"}
 

@@ -10,8 +10,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support import altered_server
 from tests.support.flow import BY_HAND, PICKY
-from tests.support.gate import EDIT, LAUNCHER, eventually, new_file
+from tests.support.gate import EDIT, LAUNCHER, new_file
 from tests.support.sandboxes import MANY_FILES, processes_with, unique_sleep
+from tests.support.waiting import eventually
 
 PAUSED = "merging.trials.Trials.tested"
 

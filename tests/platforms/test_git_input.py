@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from control_plane.git.door import Git
-from tests.support.gate import eventually
+from tests.support.waiting import eventually
 
 
 @pytest.mark.parametrize("size", [0, select.PIPE_BUF, select.PIPE_BUF + 1, 8 << 20])

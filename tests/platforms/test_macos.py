@@ -27,6 +27,7 @@ def gate(served, monkeypatch):
     return served
 
 
+@pytest.mark.slow
 def test_a_change_is_proposed_decided_merged_and_verified_from_another_machine(gate, tmp_path):
     elsewhere = {"UNI_GATE_STATE": str(tmp_path / "none"), "UNI_GATE_URL": gate.url}
     clone = gate.clone()

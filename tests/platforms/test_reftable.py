@@ -14,8 +14,9 @@ from control_plane.git.door import GitError
 from control_plane.git.repository import RefsLocked, open_repository
 from tests.support import altered_server
 from tests.support.flow import PICKY
-from tests.support.gate import BASE_FILES, LAUNCHER, eventually
+from tests.support.gate import BASE_FILES, LAUNCHER
 from tests.support.repos import GIT_ENV, Repo
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.given("UNI_TEST_NEWEST")
 LOCK = ".git/reftable/tables.list.lock"

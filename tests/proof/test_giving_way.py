@@ -2,9 +2,10 @@
 
 import json
 
-from tests.support.gate import LAUNCHER, eventually, new_file
+from tests.support.gate import LAUNCHER, new_file
 from tests.support.proving import proof_of, submit_files
 from tests.support.sandboxes import processes_with, unique_sleep
+from tests.support.waiting import eventually
 
 ONE_SANDBOX = {"UNI_GATE_SANDBOX__PARALLEL": "1"}
 

@@ -3,8 +3,9 @@
 import json
 
 from control_plane.text import sha256
-from tests.support.gate import LAUNCHER, eventually
+from tests.support.gate import LAUNCHER
 from tests.support.proving import CODE, PROJECT, SHOP, SHOP_TESTS, TESTS, proof_of, submit_files, with_pytest
+from tests.support.waiting import eventually
 
 CAPPED = SHOP.replace("price * percent", "price * min(percent, 100)")
 TEST_OF_THE_CAP = "\n\ndef test_cap():\n    assert shop.discount(10, 150) == 0\n"

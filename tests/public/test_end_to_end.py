@@ -1,7 +1,8 @@
 import pytest
 
 from tests.public.rig import PublicServer, sha256
-from tests.support.gate import eventually, running_gate
+from tests.support.gate import running_gate
+from tests.support.waiting import eventually
 
 
 @pytest.mark.needs("bwrap")
@@ -33,6 +34,4 @@ def test_a_stranger_reads_and_verifies_a_landing_even_with_the_control_plane_dow
         attestation.write_text(read(landing["receipt_path"].removesuffix(".md") + ".intoto.json"))
         key.write_text(facts["public_key"])
         gate.cli("verify", landing["tag"], "--attestation", attestation, "--key", key)
-        assert str(tmp_path).encode() not in b"".join(
-            path.read_bytes() for path in gate.public_root.rglob("*") if path.is_file()
-        )
+        assert str(tmp_path) not in gate.published()

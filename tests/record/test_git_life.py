@@ -14,8 +14,9 @@ from control_plane.git.door import GitError
 from control_plane.git.objects import make_object
 from control_plane.git.repository import open_repository
 from tests.support.fidelity import DEPLOYED_STATE
-from tests.support.gate import BASE_FILES, EDIT, LAUNCHER, REVIEW, SPEC, eventually, new_file
+from tests.support.gate import BASE_FILES, EDIT, LAUNCHER, REVIEW, SPEC, new_file
 from tests.support.repos import GIT_ENV, Repo
+from tests.support.waiting import eventually
 
 GATED = {SPEC: f"---\ngate: fruit\nlauncher: {LAUNCHER}\n---\n", LAUNCHER: "test ! -e bad\n"}
 LEDGER, REF = "evidence/gates.ndjson", "refs/uni/evidence"

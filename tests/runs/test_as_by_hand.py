@@ -62,6 +62,7 @@ def test_localhost_is_found_over_ipv6_too(bench):
 
 @on_bwrap
 @pytest.mark.needs("mvn", "chromium")
+@pytest.mark.slow
 def test_maven_and_chromium_start_without_the_files_that_may_hold_secrets(bench):
     said = bench.create().open(memory_mib=1024).says("mvn -v && chromium --version && find /etc/")
     assert "Apache Maven" in said and "Chromium" in said
@@ -112,6 +113,7 @@ def test_there_is_no_hint_where_config_would_not_help_or_would_show_secrets(benc
 
 @pytest.mark.needs("make", "cc", "npm")
 @pytest.mark.parametrize("tool", PROJECTS)
+@pytest.mark.slow
 def test_a_project_gets_one_verdict_by_hand_in_a_landing_and_in_a_replay(open_gate, tmp_path, tool):
     modules, files = tmp_path / "modules", PROJECTS[tool]
     modules.mkdir()

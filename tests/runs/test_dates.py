@@ -9,7 +9,8 @@ import pytest
 
 from control_plane.errors import SandboxFault
 from tests.support.gate import LAUNCHER
-from tests.support.sandboxes import MANY_FILES, eventually, on_local_kinds
+from tests.support.sandboxes import MANY_FILES, on_local_kinds
+from tests.support.waiting import eventually
 
 BUILD = [{"source": "build", "target": "build"}]
 PROJECT = {

@@ -15,14 +15,8 @@ from control_plane.errors import SandboxFault
 from control_plane.runs import runner
 from control_plane.sandboxes.memory_kills import exit_by_counters
 from tests.support.gate import LAUNCHER, UNI_GATE
-from tests.support.sandboxes import (
-    eventually,
-    family_of,
-    on_every_kind,
-    processes_with,
-    signed_run,
-    unique_sleep,
-)
+from tests.support.sandboxes import family_of, on_every_kind, processes_with, signed_run, unique_sleep
+from tests.support.waiting import eventually
 
 MIB = 1 << 20
 EAT = "python3 -c \"held = b'x' * (400 << 20)\""

@@ -13,7 +13,8 @@ from control_plane.errors import SandboxFault
 from control_plane.sandboxes.bwrap import memory
 from control_plane.sandboxes.runtime import HELD_UP_SECONDS
 from tests.support.gate import LAUNCHER
-from tests.support.sandboxes import eventually, processes_with, unique_sleep
+from tests.support.sandboxes import processes_with, unique_sleep
+from tests.support.waiting import eventually
 
 on_bwrap = pytest.mark.parametrize("kind", ["bwrap"])
 WITHOUT_ITS_FIRST_THREAD = """

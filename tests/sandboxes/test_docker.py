@@ -10,7 +10,8 @@ from control_plane.config.load import Config
 from control_plane.errors import GateError, SandboxFault
 from control_plane.sandboxes.choice import pick_sandbox, set_up
 from tests.support.engine_proxy import EngineProxy
-from tests.support.sandboxes import MANY_FILES, eventually, set_up_once
+from tests.support.sandboxes import MANY_FILES, set_up_once
+from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.docker, pytest.mark.parametrize("kind", ["docker"])]
 

@@ -9,7 +9,8 @@ from control_plane.config.load import Config
 from control_plane.config.sandbox import Folder
 from control_plane.errors import GateError, SandboxFault
 from control_plane.sandboxes.choice import set_up
-from tests.support.sandboxes import MANY_FILES, eventually, on_local_kinds
+from tests.support.sandboxes import MANY_FILES, on_local_kinds
+from tests.support.waiting import eventually
 
 on_bwrap = pytest.mark.parametrize("kind", ["bwrap"])
 

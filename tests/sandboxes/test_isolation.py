@@ -6,14 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.sandboxes import (
-    MANY_FILES,
-    eventually,
-    on_every_kind,
-    on_local_kinds,
-    processes_with,
-    unique_sleep,
-)
+from tests.support.sandboxes import MANY_FILES, on_every_kind, on_local_kinds, processes_with, unique_sleep
+from tests.support.waiting import eventually
 
 CONNECT = """
 import socket, sys

@@ -10,7 +10,8 @@ import docker
 import pytest
 
 from sandbox_worker import fingerprint
-from tests.support.sandboxes import MANY_FILES, eventually, on_local_kinds
+from tests.support.sandboxes import MANY_FILES, on_local_kinds
+from tests.support.waiting import eventually
 
 LOOK = "cat many/0/0.txt; ls many/1 | wc -l; git status --short; stat -f -c %T ."
 AS_COMMITTED = "0\n22\noverlayfs\n"

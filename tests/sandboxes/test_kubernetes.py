@@ -18,8 +18,8 @@ from control_plane.sandboxes.interface import Job
 from control_plane.sandboxes.kubernetes.job import manifest
 from control_plane.sandboxes.kubernetes.runtime import KubernetesRuntime
 from tests.support.cluster import Link, cluster_config, in_cluster, kubectl
-from tests.support.gate import eventually
 from tests.support.repos import Repo
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.kubernetes
 

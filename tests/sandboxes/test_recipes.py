@@ -102,6 +102,7 @@ def test_node_with_its_modules_and_a_workspace(bench):
 
 
 @pytest.mark.needs("elixir", "mix")
+@pytest.mark.slow
 def test_elixir_with_a_build_folder_that_holds_other_code(bench):
     config, launcher = recipe("Elixir")
     app = "defmodule App do\n  def half, do: {}\nend\n"
@@ -123,6 +124,7 @@ def test_elixir_with_a_build_folder_that_holds_other_code(bench):
 
 
 @pytest.mark.needs("go", "gotestsum")
+@pytest.mark.slow
 def test_go(bench):
     config, launcher = recipe("Go")
     app, check = "package app\nconst Answer = {}\n", "if Answer != 42 { t.Fatal(Answer) }"
@@ -136,6 +138,7 @@ def test_go(bench):
 
 
 @pytest.mark.needs("/usr/bin/cargo")
+@pytest.mark.slow
 def test_cargo(bench):
     config, launcher = recipe("cargo")
     app, test = "pub const ANSWER: u8 = {};\n", "#[test]\nfn answer() { assert_eq!(app::ANSWER, 42); }\n"

@@ -22,12 +22,12 @@ from control_plane.sandboxes.bwrap.nesting import fix_for_namespaces
 from tests.support.sandboxes import (
     MANY_FILES,
     Bench,
-    eventually,
     on_every_kind,
     on_local_kinds,
     processes_with,
     unique_sleep,
 )
+from tests.support.waiting import eventually
 
 on_bwrap = pytest.mark.parametrize("kind", ["bwrap"])
 # The nap is no argument, or each fork of the server would look like the launcher until its exec.

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.gate import LiveGate, eventually
+from tests.support.gate import LiveGate
+from tests.support.waiting import eventually
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
 UNFINISHED = {

@@ -7,8 +7,9 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
-from tests.support.gate import BASE_FILES, LAUNCHER, LiveGate, eventually, new_file
+from tests.support.gate import BASE_FILES, LAUNCHER, LiveGate, new_file
 from tests.support.repos import GIT_ENV, Repo
+from tests.support.waiting import eventually
 
 # It fails on a file named `bad`, and on `left` beside `right`.
 PICKY = "echo checked\nif test -e bad || test -e left -a -e right; then echo 'no good' >&2; exit 1; fi\n"

@@ -5,7 +5,6 @@ import json
 import os
 import signal
 import subprocess
-import time
 from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,6 +17,7 @@ from mcp.client.streamable_http import streamable_http_client
 from tests.support import forks
 from tests.support.forks import UNI_GATE
 from tests.support.repos import Repo
+from tests.support.waiting import eventually
 
 SPEC, LAUNCHER, REVIEW = "docs/specs/fruit.md", "runs/check.sh", "docs/receipts/lab_team_review_1.md"
 BASE_FILES = {
@@ -34,15 +34,6 @@ def new_file(name, text="new\n"):
     """A diff that creates one file."""
     lines = text.removesuffix("\n").split("\n")
     return f"--- /dev/null\n+++ b/{name}\n@@ -0,0 +1,{len(lines)} @@\n" + "".join(f"+{x}\n" for x in lines)
-
-
-def eventually(condition, seconds=60):
-    """For what no event announces."""
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
-    return result
 
 
 class LiveGate:

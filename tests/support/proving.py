@@ -5,7 +5,8 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
-from tests.support.gate import LAUNCHER, eventually
+from tests.support.gate import LAUNCHER
+from tests.support.waiting import eventually
 
 PYTEST_LAUNCHER = (
     "exec python3 -m pytest -q -p no:cacheprovider --continue-on-collection-errors "

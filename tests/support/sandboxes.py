@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import secrets
-import time
 from contextlib import ExitStack, closing, suppress
 from functools import cache
 from pathlib import Path
@@ -137,15 +136,6 @@ def family_of(pid):
 def unique_sleep():
     """An argument for `sleep`, of about two minutes, by which its process can be found."""
     return f"120.{secrets.randbelow(10**12)}"
-
-
-def eventually(condition):
-    """For what other processes do, which sends us no event."""
-    deadline = time.monotonic() + 60
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return result
 
 
 def signed_run(gate, data):
