@@ -26,6 +26,17 @@ class Forbidden(GateError):
     """The token is valid, but its holder may not do this."""
 
 
+def explain(error: BaseException) -> tuple[str, str]:
+    """The cause and the next step. A bug's own words might hold anything, so they are left to the log."""
+    if isinstance(error, GateError):
+        return error.reason, error.how_to_fix
+    if isinstance(error, OSError):
+        return f"{error}.", "Check the disks' space and permissions."
+    return (
+        f"The gate failed unexpectedly, with {type(error).__name__}.",
+        "The operator finds more in the gate's log.",
+    )
+
+
 def describe(error: BaseException) -> str:
-    """The cause and the next step in one text."""
-    return f"{error} {error.how_to_fix}" if isinstance(error, GateError) else repr(error)
+    return " ".join(explain(error))

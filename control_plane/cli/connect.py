@@ -85,6 +85,7 @@ def _passage(address: str) -> str:
 ## Changing this repository
 
 Every change goes through uni-gate, and a human approves it. Call its tool `uni_repo_status` first.
+If that gives no `clone_url`, follow its `steps` instead of these.
 
 1. Clone with `git clone "{scheme}://agent:${_TOKEN}@{rest}/git" work`, and commit your change.
 2. Push with `git push origin HEAD:refs/for/BRANCH/TOPIC`. To revise it, push to the same topic again.

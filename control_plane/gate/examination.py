@@ -209,11 +209,12 @@ def _launcher(
     verdict, why = judge_run(result.run, owes_report=is_named)
     if report and report.counts:
         yield "ok", f"A report arrived: {report.counts}", None
-    elif not report:
+    elif not (report or is_named):
         fix = "Have it write JUnit XML to $UNI_JUNIT_XML. docs/recipes.md has the line for each runner."
         yield "advice", "No report arrived, so a proof counts the whole launcher as one test.", fix
     if verdict != "PASS":
-        hints = config_hints(config, result.run)
+        folders = {path.name for path in repository.root.iterdir() if path.is_dir() and repository.files}
+        hints = config_hints(config, result.run, folders - {".git", *store.entries(tree)})
         raise GateError(
             f"{verdict} on the branch's tip, since {why}.",
             "\n".join(["It seems to need this under [launcher] in the config:", *hints])

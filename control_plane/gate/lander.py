@@ -13,7 +13,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception, stop_when_eve
 
 from control_plane.clock import now
 from control_plane.config.load import Config
-from control_plane.errors import GateError, SandboxFault
+from control_plane.errors import GateError, SandboxFault, describe, explain
 from control_plane.gate.events import Decided, Event
 from control_plane.gate.live_output import LiveOutput
 from control_plane.gate.metrics import Metrics
@@ -196,7 +196,7 @@ class Lander:
         request = self.requests.get(request_id)
         if request.state == "landing" and not self.recovery.land_if_recorded(request):
             with suppress(Conflict):
-                self.register.end(request, "error", *_explained(error), details=_discarded(progress.run))
+                self.register.end(request, "error", *explain(error), details=_discarded(progress.run))
 
     def _retrying(
         self,
@@ -208,8 +208,8 @@ class Lander:
         """Outlast a full disk or a held lock, saying why meanwhile. A launcher never runs in here."""
 
         def report(attempt: RetryCallState) -> None:
-            assert attempt.outcome
-            if progress.trouble != (trouble := " ".join(_explained(attempt.outcome.exception()))):
+            error = attempt.outcome.exception() if attempt.outcome else None
+            if error and progress.trouble != (trouble := describe(error)):
                 progress.trouble = trouble
                 log.warning("landing_held_up", extra={"facts": {"request_id": request_id, "reason": trouble}})
 
@@ -226,17 +226,6 @@ class Lander:
 
 def _may_pass(error: BaseException) -> bool:
     return isinstance(error, GateError | OSError) and not isinstance(error, SandboxFault | _TagTaken)
-
-
-def _explained(error: BaseException | None) -> tuple[str, str]:
-    if isinstance(error, GateError):
-        return error.reason, error.how_to_fix
-    if isinstance(error, OSError):
-        return f"{error}.", "Check the disks' space and permissions."
-    return (
-        f"The gate failed unexpectedly, with {type(error).__name__}.",
-        "The operator finds more in the gate's log.",
-    )
 
 
 def _discarded(run: Run | None) -> Details:

@@ -4,7 +4,7 @@ from functools import lru_cache, partial
 
 from control_plane.checks.staleness import why_stale
 from control_plane.config.load import Config
-from control_plane.errors import GateError
+from control_plane.errors import GateError, describe
 from control_plane.gate.recovery import Recovery
 from control_plane.git.repository import Branch, Repository
 from control_plane.record.ledger import last_verdict
@@ -48,7 +48,7 @@ class Readiness:
             self.require(change)
             return self.why_stale(change)
         except (GateError, OSError) as error:
-            return f"{error} {error.how_to_fix}" if isinstance(error, GateError) else f"{error}."
+            return describe(error)
 
 
 def require_files_of(repository: Repository, commit: str) -> None:

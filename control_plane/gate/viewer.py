@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 
 from control_plane.checks.titles import Message
 from control_plane.errors import GateError
@@ -27,6 +28,7 @@ from control_plane.state.requests import Requests
 from control_plane.state.tokens import Tokens
 from control_plane.text import decode, quote_path
 
+_DIFFS_KEPT = 2
 _REVOKED = "The proposer's token has been revoked since this request was made."
 
 
@@ -42,6 +44,9 @@ class Viewer:
     outputs: Outputs
     tokens: Tokens
     merges: MergeViews
+
+    def __post_init__(self) -> None:
+        self._diff_of = lru_cache(_DIFFS_KEPT)(self._derive_diff)  # An agent reads one a page at a time.
 
     def summary(self, request: Request) -> Summary:
         return self.summaries([request])[0]
@@ -141,29 +146,36 @@ class Viewer:
 
     def texts(self, request: Request, payload: Payload) -> Texts:
         """Not yet safe to show: any character may be in them."""
+        texts = self._own_texts(request, payload)
+        since = None if texts.as_sent else since_last_revision(self.repository, self.requests, request)
+        return texts if since is None else texts.model_copy(update={"since_last_revision": decode(since)})
+
+    def _own_texts(self, request: Request, payload: Payload) -> Texts:
         change, reviewed = request.change, review_of(request, payload.review)
         review = decode(reviewed.content) if reviewed else ""
         if not self.repository.is_whole(change.base):
             return Texts(diff=decode(payload.diff), as_sent=True, spec="", launcher="", review=review)
-        store, since = self.repository.store, since_last_revision(self.repository, self.requests, request)
-        with bench_for(store, request, self.requests).for_git() as trial:
-            diff = trial.diff_to_read(change.base_tree, change.tree)
+        store = self.repository.store
         spec, launcher = (
             store.file_at(change.base_tree, each.path) or b"" for each in (change.spec, change.launcher)
         )
         return Texts(
-            diff=decode(diff),
+            diff=self._diff_of(request.id),
             as_sent=False,
             spec=decode(spec),
             launcher=decode(launcher),
             review=review,
-            since_last_revision=None if since is None else decode(since),
         )
+
+    def _derive_diff(self, request_id: str) -> str:
+        request = self.requests.get(request_id)
+        with bench_for(self.repository.store, request, self.requests).for_git() as trial:
+            return decode(trial.diff_to_read(request.change.base_tree, request.change.tree))
 
     def part(self, request: Request, name: str) -> str:
         """One text of a request by its name, which is empty if there is none yet."""
         if name in ("diff", "spec", "launcher", "review"):
-            return str(getattr(self.texts(request, self.requests.payload(request.id)), name))
+            return str(getattr(self._own_texts(request, self.requests.payload(request.id)), name))
         if name == "description":
             return Message.parse(self.requests.payload(request.id).message or "").description
         if name == "proof":

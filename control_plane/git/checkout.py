@@ -9,7 +9,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import islice
 
 from control_plane.errors import GateError
 from control_plane.git.door import Git
@@ -60,14 +59,15 @@ class Checkout:
                 self._read_tree("-n", old_tree, new_tree, env=objects)
 
     def _is_plainly_clear(self, bench: Workbench, old_tree: str, new_tree: str) -> bool:
-        """Whether each changed path is untouched. Unlike a dry run, this looks at no other file."""
-        paths = [path for path, _, _ in islice(bench.differences(old_tree, new_tree), _FEW_PATHS + 1)]
-        if len(paths) > _FEW_PATHS:
-            return False
+        """Whether each changed path is untouched. For a small change, this looks at no other file."""
+        paths = {path for path, _, _ in bench.differences(old_tree, new_tree)}
         if any(self._untracked_in_the_way(bench, old_tree, new_tree, path) for path in paths):
             return False
-        index = {"GIT_INDEX_FILE": str(self._index)}
-        return self._git.attempt("diff-index", "--quiet", old_tree, "--", *paths, env=index).status == 0
+        is_small = len(paths) <= _FEW_PATHS
+        asked = ("-z", "--name-only", old_tree, "--", *(paths if is_small else ()))
+        done = self._git.attempt("diff-index", *asked, env={"GIT_INDEX_FILE": str(self._index)})
+        touched = set(decode(done.stdout).split("\0")[:-1])
+        return done.status == 0 and (not touched if is_small else paths.isdisjoint(touched))
 
     @contextmanager
     def following(self, old_tree: str, new_tree: str, rewrite: Rewriter | None) -> Iterator[None]:

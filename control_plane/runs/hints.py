@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from control_plane.config.load import Config
@@ -17,13 +17,16 @@ _KEY_OF_COMPLAINT = {
     r"fork: (retry: )?Resource temporarily unavailable|Cannot fork|can't start new thread": "processes",
 }
 _TRACING = re.compile(r"LeakSanitizer has encountered a fatal error|(?i:ptrace).*Operation not permitted")
-_MISSING = re.compile(r"No such file|NoSuchFile|ENOENT|FileNotFound")
+_MISSING = re.compile(r"No such file|NoSuchFile|ENOENT|FileNotFound|: not found")
 _IN_ETC = re.compile(r"(?<![\w./-])/etc/\w[\w.+-]*", re.ASCII)
 _LAST_BYTES = 256 << 10
 
 
-def config_hints(config: Config, run: Run) -> list[str]:
-    """Lines of TOML for the `[launcher]` table. Each replaces that key's line, if there is one."""
+def config_hints(config: Config, run: Run, untracked: Collection[str] = ()) -> list[str]:
+    """Lines of TOML for the `[launcher]` table. Each replaces that key's line, if there is one.
+
+    `untracked` are the folders at the top of the checkout that the branch lacks.
+    """
     launcher = config.launcher
     said = decode(run.stdout[-_LAST_BYTES:] + b"\n" + run.stderr[-_LAST_BYTES:])
     if run.limit_passed:
@@ -33,7 +36,11 @@ def config_hints(config: Config, run: Run) -> list[str]:
     hints = [_doubled(launcher, key) for words, key in _KEY_OF_COMPLAINT.items() if re.search(words, said)]
     if run.limits.get("ptrace") == "refused" and _TRACING.search(said):
         hints.append("allow_ptrace = true  # This opens more of the kernel to launchers.")
-    if config.sandbox.kind == "bwrap" and (wanted := list(_hidden_in_etc(launcher, said))):
+    complaints = [line for line in said.splitlines() if _MISSING.search(line)]
+    wanted = list(_left_in_the_checkout(launcher, complaints, untracked))
+    if config.sandbox.kind == "bwrap":
+        wanted += _hidden_in_etc(launcher, complaints)
+    if wanted and config.sandbox.kind != "kubernetes":
         folders = _as_toml([*launcher.read_only, *wanted])
         hints.append(f"read_only = {folders}  # Every launcher can read these, so check them for secrets.")
     return hints
@@ -43,10 +50,20 @@ def _doubled(launcher: LauncherConfig, key: str) -> str:
     return f"{key} = {round(2 * getattr(launcher, key)) or 1}"
 
 
-def _hidden_in_etc(launcher: LauncherConfig, said: str) -> Iterator[Folder]:
+def _left_in_the_checkout(
+    launcher: LauncherConfig, complaints: Sequence[str], untracked: Collection[str]
+) -> Iterator[Folder]:
+    given = {each.target for each in (*launcher.read_only, *launcher.copies)}
+    for name in sorted(untracked):
+        named = re.compile(rf"(?:/work/|(?<![\w./-])(?:\./)?){re.escape(name)}/")
+        if given.isdisjoint((name, f"/work/{name}")) and any(map(named.search, complaints)):
+            yield Folder(source=Path(name), target=name)
+
+
+def _hidden_in_etc(launcher: LauncherConfig, complaints: Sequence[str]) -> Iterator[Folder]:
     # A folder that is shown in part has had its secrets left out on purpose.
     shown = [mount.target for mount in find_system().folders] + [each.target for each in launcher.read_only]
-    named = {path for line in said.splitlines() if _MISSING.search(line) for path in _IN_ETC.findall(line)}
+    named = {path for line in complaints for path in _IN_ETC.findall(line)}
     for path in sorted(named):
         if Path(path).is_dir() and not any(PurePosixPath(each).is_relative_to(path) for each in shown):
             yield Folder(source=Path(path), target=path)

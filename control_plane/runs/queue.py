@@ -1,6 +1,7 @@
 """Who runs next. A run that is known or under way is shared, so that one tree gets one verdict."""
 
 import itertools
+import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -9,12 +10,14 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 from control_plane.clock import now
-from control_plane.errors import SandboxFault
+from control_plane.errors import GateError, SandboxFault
 from control_plane.runs.archive import RunArchive
 from control_plane.runs.runner import Runner, SetAside
 from control_plane.sandboxes.interface import Job, OnOutput, Stop, Stream
 from control_plane.state.runs import KnownRun
 from control_plane.text import canonical_json, sha256
+
+log = logging.getLogger(__name__)
 
 
 class Priority(IntEnum):
@@ -190,6 +193,8 @@ class RunQueue:
             result = self.runner.run(job, on_output, on_set_aside, work.stop, plain=plain, may_be_rough=rough)
             outcome = self.archive.keep(work.key, job, result, started_at, work.first.agent)
         except Exception as error:
+            if not isinstance(error, GateError):
+                log.exception("run_failed")
             outcome = error
         with self._lock:
             if work not in self._work:

@@ -105,3 +105,16 @@ def test_help_loads_none_of_the_slow_libraries():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
     assert not {"mcp", "git", "docker", "pydantic", "httpx2"} & set(loaded)
+
+
+def test_doctor_names_the_untracked_folder_that_a_launcher_lacks(open_gate):
+    launcher = 'exec .venv/run "$UNI_JUNIT_XML"\n'
+    gate = open_gate({LAUNCHER: launcher})
+    report = """echo '<testsuite><testcase name="a"/></testsuite>' >"$1"\n"""
+    gate.repo.write({".venv/run": ("100755", report), "private/notes": "Not for launchers.\n"})
+    said = gate.cli("doctor", "--launcher", LAUNCHER, status=1).stdout
+    (line,) = [line.strip() for line in said.splitlines() if "read_only" in line]
+    assert ("private" in line, "No report" in said) == (False, False)
+    with (gate.state / "config.toml").open("a") as config:
+        config.write(f"[launcher]\n{line}\n")
+    gate.cli("doctor", "--launcher", LAUNCHER)

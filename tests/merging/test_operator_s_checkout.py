@@ -94,3 +94,15 @@ def test_a_file_that_was_only_saved_again_is_in_nobody_s_way(gate):
     os.utime(gate.repo.root / "saved", (0, 0))
     gate.merge("--- a/saved\n+++ b/saved\n@@ -1 +1 @@\n-one\n+two\n")
     assert (gate.repo.read("saved"), gate.repo.git("status", "--porcelain")) == ("two\n", "")
+
+
+def test_an_edit_is_in_the_way_of_a_wide_change_too(gate):
+    gate.merge(new_file("wide/0", "one\n"))
+    diff = "--- a/wide/0\n+++ b/wide/0\n@@ -1 +1 @@\n-one\n+two\n"
+    request_id = gate.submit(diff + "".join(new_file(f"wide/{number}") for number in range(1, 120)))
+    gate.repo.write({"wide/0": "precious\n"})
+    gate.decide(request_id)
+    assert "in the way" in gate.held_up(request_id)
+    gate.repo.git("stash")
+    assert gate.outcome(request_id)["merge"]["state"] == "merged"
+    assert "abandoned" not in [row["event"] for row in gate.audit()]
