@@ -42,5 +42,7 @@ def print_outcome(request: Summary, as_json: bool) -> None:
         print_json(request.model_dump(mode="json"))
     else:
         page(outcome_lines(request))
+        if request.verdict:
+            note(f"`uni-gate show {request.request_id[:8]} --receipt` prints the receipt.")
         if request.how_to_fix:
             note(request.how_to_fix)

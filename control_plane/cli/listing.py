@@ -58,6 +58,7 @@ def _print_list(requests: list["Summary"], total: int | None, as_json: bool, if_
             each.created_at[:16].replace("T", " "),
             each.verdict or each.state,
             (each.rehearsal.verdict or each.rehearsal.state) if each.rehearsal and not each.verdict else "",
+            _proof_in_a_word(each),
             each.merge.state if each.state == "landed" or each.merge.state == "conflict" else "",
             each.proposer,
             each.file_count,
@@ -68,7 +69,8 @@ def _print_list(requests: list["Summary"], total: int | None, as_json: bool, if_
         for each in requests
     )
     print_table(
-        ("ID", "ASKED (UTC)", "STATE", "TESTS", "MERGE", "FROM", "FILES", "FLAGS", "TITLE", "TAG"), rows
+        ("ID", "ASKED (UTC)", "STATE", "TESTS", "PROOF", "MERGE", "FROM", "FILES", "FLAGS", "TITLE", "TAG"),
+        rows,
     )
     if total and total > len(requests):
         note(f"The newest {len(requests):,} of {total:,}. --limit gives more.")
@@ -78,3 +80,10 @@ def _print_list(requests: list["Summary"], total: int | None, as_json: bool, if_
         if each.state == "pending" and each.reason:
             say(f"{each.request_id[:8]} could not land now: {each.reason}", "yellow")
     return None
+
+
+def _proof_in_a_word(request: "Summary") -> str:
+    proof = request.rehearsal.proof if request.rehearsal and request.state == "pending" else None
+    if proof is None:
+        return ""
+    return "findings" if proof.has_findings else proof.state

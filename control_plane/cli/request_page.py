@@ -52,6 +52,8 @@ def request_lines(request: "Detail", texts: "Texts") -> Iterator[Line]:
         ("Review", request.review_verdict_path, texts.review),
         ("Launcher", request.red_launcher_path, texts.launcher),
     ):
+        if name == "Spec" and path == request.red_launcher_path:
+            continue
         yield from _section(f"{name}: {quote_path(path)}" if path else name)
         yield from _quoted(text or ("None yet. Approving signs it too." if name == "Review" else ""))
     yield from _section("Evidence bundle")

@@ -37,7 +37,8 @@ def send_change(
         )
     elif status["clone_url"] is None or wait is None:
         cause = "A dry run needs all the papers" if wait is None else "This gate has no default papers"
-        raise GateError(f"{cause}.", "Give --spec, --launcher and --review.")
+        papers = "--review" if status["clone_url"] else "--spec, --launcher and --review"
+        raise GateError(f"{cause}.", f"Give {papers}.")
     else:
         tool, arguments = "uni_submit_change", _with_defaults(repo, change, status)
     given = {"title": change.title, "description": change.description, "supersedes": change.supersedes}
@@ -47,11 +48,10 @@ def send_change(
 
 def _with_papers(change: Change, status: dict[str, Any]) -> dict[str, Any]:
     spec, launcher = change.spec or status["spec_path"], change.launcher or status["red_launcher_path"]
-    if not (spec and launcher and change.review) or change.branch:
-        raise GateError(
-            "With a review file, the papers are incomplete or --branch is given.",
-            "Give --spec and --launcher, and no --branch.",
-        )
+    if change.branch:
+        raise GateError("A review file can go only with the gate's own branch.", "Leave --branch out.")
+    if not (spec and launcher and change.review):
+        raise GateError("This gate has no default papers.", "Give --spec and --launcher too.")
     return {
         "diff": change.diff,
         "spec_path": spec,

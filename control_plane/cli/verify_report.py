@@ -74,14 +74,14 @@ def conclude(reports: list[Report], unattested: list[str]) -> None:
         return
     landings, first = sum(each.kind == "landing" for each in reports), reports[0]
     merges = sum(each.kind == "merge" for each in reports)
+    verified = counted(landings, "landing") + (f" and {counted(merges, 'merge')}" if merges else "")
     if lost := [name for each in reports for name in each.lost]:
         say(
-            f"Verified {landings} landings. The gate has signed that it lost these: {', '.join(lost)}.",
+            f"Verified {verified}. The gate has signed that it lost these: {', '.join(lost)}.",
             "bold yellow",
         )
     elif len(reports) > 1 or first.merge:
-        besides = f" and {counted(merges, 'merge')}" if merges else ""
-        say(f"Verified {counted(landings, 'landing')}{besides}, in an unbroken chain.", "bold green")
+        say(f"Verified {verified}, in an unbroken chain.", "bold green")
     elif undone := [step.step for step in first.steps if step.status == "not done"]:
         say(f"The signed verdict is {first.verdict}. Could not check: {', '.join(undone)}.", "bold yellow")
     else:

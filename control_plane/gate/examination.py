@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -16,7 +16,7 @@ from control_plane.errors import GateError
 from control_plane.gate.readiness import require_files_of
 from control_plane.gate.recovery import CHECK_THE_TOKENS
 from control_plane.gate.setup import require_papers
-from control_plane.git.repository import Repository, open_repository
+from control_plane.git.repository import RefsLocked, Repository, open_repository
 from control_plane.record.deployed_state import with_rows
 from control_plane.record.files import landings_in
 from control_plane.record.ledger import read_lines
@@ -33,7 +33,7 @@ from control_plane.record.report import names_the_report
 from control_plane.record.signing import SigningKey
 from control_plane.recording.checkout_files import checkout_serves
 from control_plane.recording.known import KnownRecord
-from control_plane.recording.survey import RecordLost, survey
+from control_plane.recording.survey import RecordForked, RecordLost, survey
 from control_plane.runs.command import command_for
 from control_plane.runs.hints import config_hints
 from control_plane.runs.jobs import job_on
@@ -48,6 +48,7 @@ from control_plane.state.tokens import Tokens
 from schemas.validation import problems
 
 _REMIND_OF_RECOVERY = timedelta(days=7)
+_LONGEST_LOCK_SECONDS = 5
 _LOW_DISK = 200 * MIB
 
 
@@ -129,10 +130,16 @@ def _audit(database: Database) -> Diagnoses:
 
 
 def _evidence(repository: Repository, journal: Journal) -> Diagnoses:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        lock = repository.common_dir / f"{EVIDENCE_REF}.lock"
+        if now().timestamp() - lock.stat().st_mtime > _LONGEST_LOCK_SECONDS:
+            raise RefsLocked(lock)
     found = survey(repository, journal)
     if found.lost_names:
         raise RecordLost(found.lost_names)
     behind = [link for link in found.absent if link.standing != "sealed"]
+    if found.newer_than_journal and behind:
+        raise RecordForked(found.newer_than_journal[0].name, behind[0].name)
     if found.newer_than_journal or behind:
         raise GateError(
             f"{EVIDENCE_REF} has {len(found.newer_than_journal)} entries that the state lacks, "

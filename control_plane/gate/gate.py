@@ -16,6 +16,7 @@ from control_plane.checks.proposal import Proposal
 from control_plane.clock import now
 from control_plane.config.load import Config
 from control_plane.errors import GateError, Refusal
+from control_plane.gate import memory
 from control_plane.gate.desk import Desk
 from control_plane.gate.events import Event, Filed, Handled, Landed, MergeMoved
 from control_plane.gate.history import History
@@ -252,6 +253,7 @@ class Gate:
             each(0.25, lambda: to_thread.run_sync(self._lookahead.look)),
             each(_HEARTBEAT_SECONDS, lambda: to_thread.run_sync(self._review_waiting)),
             each(2, self.publisher.probe),
+            each(10, lambda: to_thread.run_sync(memory.give_back)),
             each(3600, lambda: to_thread.run_sync(self.runs.archive.table.forget_before, now() - _RUNS_KEPT)),
         )
 
@@ -276,6 +278,7 @@ class Gate:
 @contextmanager
 def open_gate(folder: Path, state: StateFolder, config: Config, url: str) -> Iterator[Gate]:
     """The caller holds `sole_server`."""
+    memory.share_one_heap()
     with ExitStack() as stack:
         listeners = stack.enter_context(notifying(config, url))
         database = stack.enter_context(Database(state.database))

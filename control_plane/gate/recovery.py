@@ -47,7 +47,7 @@ class Recovery:
                         "error",
                         "The gate's state was restored from a backup, so it may have been decided since.",
                     )
-        facts = {"at": recovered_at, "how_to_fix": CHECK_THE_TOKENS}
+        facts = {"found_at": recovered_at.isoformat(), "how_to_fix": CHECK_THE_TOKENS}
         log.warning("state_was_behind_the_record", extra={"facts": facts})
         self._settled_up_to = recovered_at
 

@@ -11,6 +11,7 @@ from securesystemslib.signer import Key
 from control_plane.config.branch import BranchConfig, RecordConfig
 from control_plane.config.load import Config
 from control_plane.errors import GateError
+from control_plane.gate.readiness import require_files_of
 from control_plane.git.repository import Repository
 from control_plane.record.files import tracks_record
 from control_plane.record.signing import SigningKey, create_key, public_key_in
@@ -65,6 +66,8 @@ def with_branch(
             f"Give --branch one that it has: {names}.",
         )
     config = config.model_copy(update={"branch": branch})
+    if launcher and tip:
+        require_files_of(repository, tip)
     require_papers(repository, config)
     if launcher and not tracks_record(repository.store, tip):
         return config.model_copy(update={"record": RecordConfig(files=False)})

@@ -20,7 +20,7 @@ from control_plane.text import decode, encode
 
 _DURABLE = {"core.fsync": "objects,pack-metadata,reference", "core.fsyncMethod": "fsync"}
 _DAMAGE = ("missing", "bad object", "bad tree", "Could not read", "unable to read", "Failed to traverse")
-_HELD_LOCK = re.compile(r"'(.*\.lock)': File exists")
+_HELD_LOCK = re.compile(r"Unable to create '(.*\.lock)': File exists")
 _NEARBY = 30
 Moves = Mapping[str, tuple[str | None, str | None]]
 Branch = str | None

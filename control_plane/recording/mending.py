@@ -19,7 +19,7 @@ from control_plane.record.paths import EVIDENCE_REF, tag_ref
 from control_plane.record.signing import names_any_of
 from control_plane.record.verifier import BadEntry, VerifiedEntry, require_consistent, verify_entry
 from control_plane.recording.known import journal_row, recall
-from control_plane.recording.survey import RESTORE_FROM_STATE, RecordLost, Survey, survey
+from control_plane.recording.survey import RESTORE_FROM_STATE, RecordForked, RecordLost, Survey, survey
 from control_plane.recording.tags import restore_tags
 from control_plane.state.journal import Journal, JournalRow, Link
 
@@ -71,10 +71,7 @@ def _take_in(
         except BadEntry as error:
             raise (GateError(error.reason, RESTORE_FROM_STATE) if found.absent else error) from None
     if newer and (behind := [link.name for link in found.absent if link.standing != "sealed"]):
-        raise GateError(
-            f"{EVIDENCE_REF} has {found.newer_than_journal[0].name} where the gate's state has {behind[0]}.",
-            f"Two gates share a key, or the ref was rewritten. {RESTORE_FROM_STATE}",
-        )
+        raise RecordForked(found.newer_than_journal[0].name, behind[0])
     for link in found.links:
         inherited = link.standing == "inherited" and link not in found.absent
         if inherited and names_any_of(journal.row(link.commit).attestation, keys):

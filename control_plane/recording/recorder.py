@@ -59,7 +59,9 @@ class Recorder:
         """Hold the repository's lock, with the record sound. Gives the entry that a new one must follow."""
         with locked(self._repository.common_dir):
             if not self._is_level():
-                self._mend()
+                was_interrupted, mended = bool(self.journal.sealed()), self._mend()
+                if mended.restored and not was_interrupted:
+                    log.warning("record_restored", extra={"facts": {"entries": len(mended.restored)}})
             yield self.journal.head()
 
     def append(self, sealed: Sealed, tree_objects: Sequence[GitObject] = ()) -> None:
@@ -119,8 +121,6 @@ class Recorder:
             if isinstance(entry.facts, Merge):
                 self._finish_merge(entry, entry.facts)
         mended = mend(repository, self.journal, keys, inherit)
-        if mended.restored and not sealed:
-            log.warning("record_restored", extra={"facts": {"entries": len(mended.restored)}})
         self._write_files(mended.finished)
         self.has_been_sound = True
         return mended

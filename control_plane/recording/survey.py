@@ -31,6 +31,14 @@ class RecordLost(GateError):
         )
 
 
+class RecordForked(GateError):
+    def __init__(self, on_the_ref: str, in_the_state: str) -> None:
+        super().__init__(
+            f"{EVIDENCE_REF} has {on_the_ref} where the gate's state has {in_the_state}.",
+            f"Two gates share a key, or the ref was rewritten. {RESTORE_FROM_STATE}",
+        )
+
+
 @dataclass(frozen=True)
 class Survey:
     ref: str | None  # What the evidence ref points at, even if that object is missing.

@@ -34,7 +34,9 @@ class Requests:
             return holder
         prefix = one_line(prefix.strip().lower()[:64])
         found = self._where("id >= ? AND id < ? LIMIT 2", prefix, f"{prefix}g")
-        if len(prefix) < _SHORTEST_PREFIX or len(found) > 1:
+        if len(prefix) < _SHORTEST_PREFIX:
+            raise UnknownRequest(f"'{prefix}' is too short for an id.", "Give four characters or more.")
+        if len(found) > 1:
             raise UnknownRequest(f"'{prefix}' could mean several requests.", "Give more of the id.")
         if not found:
             raise UnknownRequest(

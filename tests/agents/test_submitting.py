@@ -225,3 +225,12 @@ def test_a_revision_shows_the_earlier_notes_and_only_what_its_proposer_changed(g
     again = gate.add("poem", "roses\n", description="Please.")
     assert [each["note"] for each in gate.facts(again)["denials"]] == ["Say more."]
     assert "denied before" in gate.cli("show", again).stdout
+
+
+def test_after_a_conflict_the_operator_is_not_shown_the_branch_s_other_files_as_revised(open_flow):
+    gate = open_flow()
+    first = gate.submit(EDIT + new_file("mine", "first\n"))
+    gate.repo.commit({"fruit.txt": "apple\nkiwi\ncherry\n", "theirs": "unrelated\n"})
+    second = gate.submit(EDIT.replace("banana", "kiwi") + new_file("mine", "second\n"), supersedes=first)
+    since = gate.api(f"/api/proposals/{second}/texts").json()["since_last_revision"]
+    assert ("+second" in since, "theirs" in since) == (True, False)

@@ -104,7 +104,7 @@ def test_someone_else_s_lock_holds_a_landing_up_until_they_are_done(open_gate, c
     gate.repo.write({".git/refs/uni/evidence.lock": content})
     request_id = gate.file()
     gate.decide(request_id)
-    assert "evidence.lock" in eventually(lambda: gate.facts(request_id)["reason"])
+    assert f"the lock {gate.repo.root}/.git/refs" in eventually(lambda: gate.facts(request_id)["reason"])
     gate.kill()
     gate.start()
     assert "evidence.lock" in eventually(lambda: gate.facts(request_id)["reason"])

@@ -14,7 +14,7 @@ PAGE = Path(__file__).parents[2] / "docs/backup.md"
 
 def test_a_backup_of_a_running_gate_brings_back_the_record_the_tokens_and_the_open_requests(open_flow):
     gate = open_flow()
-    backing_up, restoring = re.findall(r"```sh\n(.*?)```", PAGE.read_text(), re.DOTALL)
+    backing_up, *restoring = re.findall(r"```sh\n(.*?)```", PAGE.read_text(), re.DOTALL)
     places = {"STATE": str(gate.state), "BACKUP": str(gate.folder / "backup")}
     env = gate.env | places | {"PATH": f"{Path(sys.executable).parent}:{gate.env['PATH']}"}
     gate.merge(EDIT)
@@ -23,7 +23,7 @@ def test_a_backup_of_a_running_gate_brings_back_the_record_the_tokens_and_the_op
     gate.stop()
     for lost in (gate.state, gate.repo.root):
         shutil.rmtree(lost)
-    subprocess.run(["sh", "-ec", restoring], cwd=gate.folder, env=env, check=True)
+    subprocess.run(["sh", "-ec", "".join(restoring)], cwd=gate.folder, env=env, check=True)
     gate.repo = Repo(gate.folder / "restored")
     assert gate.start().approve(waiting)["merge"]["state"] == "merged"
     assert gate.verify_branch()["branch"]["checked"] == 2

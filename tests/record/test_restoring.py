@@ -1,6 +1,7 @@
 """The state and the evidence ref restore each other, and only from what verifies."""
 
 import json
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -233,3 +234,15 @@ def test_a_clone_with_tags_but_no_evidence_ref_gets_no_second_chain(open_gate, t
     gate.land(new_file("second"))
     said = gate.verify("--all", "--key", old_key).stdout
     assert (f"lost these: {tag}" if is_lost else "Verified 2 landings, in an unbroken chain") in said
+
+
+def test_doctor_names_an_altered_entry_and_a_lock_that_was_left(open_gate):
+    gate = open_gate(PICKY)
+    tag = gate.land(new_file("bad"))["tag"]
+    gate.stop()
+    forge_newest_receipt(gate.repo)
+    said = gate.cli("doctor", status=1).stdout
+    assert (tag in said, "update-ref -d" in said) == (True, True)
+    gate.repo.write({f".git/{REF}.lock": ""})
+    os.utime(gate.repo.root / f".git/{REF}.lock", (0, 0))
+    assert "evidence.lock" in gate.cli("doctor", status=1).stdout
