@@ -99,10 +99,10 @@ def _current_commits(repo: Path, branch: str, tip: str | None, limit: int) -> tu
             None,
         )
         base = outgoing.fork_point(store, head, known, shallow) if known else None
-        if base is None or base == head:
+        if known is None or base is None or base == head:
             raise GateError(
                 f"No diff was given, and HEAD has no commit beyond the gate's {branch}.",
                 f"Commit your change on top of {branch}, or name a file that holds a diff.",
             )
         diff = outgoing.diff_as_text(store, store.tree_of(base), store.tree_of(head), limit + 1)
-        return diff, base, message_of_commits(outgoing.messages_since(store, base, head, shallow))
+        return diff, base, message_of_commits(outgoing.messages_since(store, base, head, known, shallow))

@@ -1,12 +1,14 @@
 """Some commits, as the one diff and the messages that propose them."""
 
 from contextlib import closing, suppress
+from itertools import dropwhile
 from pathlib import Path
 
 from control_plane.git.objects import message_of
 from control_plane.git.store import ObjectStore
 
 _MOST_MESSAGES = 200
+_MOST_GAINED = 1000
 _NEXT_FILE = b"\ndiff --git "
 
 
@@ -15,11 +17,27 @@ def fork_point(store: ObjectStore, commit: str, tip: str, shallow: Path) -> str 
     return done.stdout.decode().strip() or None
 
 
-def messages_since(store: ObjectStore, base: str, commit: str, shallow: Path) -> list[str]:
-    """Oldest first. A merge's own message says nothing about the change."""
-    asked = ("--reverse", "--topo-order", "--no-merges", commit, f"^{base}")
-    commits = store.git.line("rev-list", *asked, env={"GIT_SHALLOW_FILE": str(shallow)}).split() or [commit]
-    return [message_of(store.read(each)) for each in commits[:_MOST_MESSAGES]]
+def messages_since(store: ObjectStore, base: str, commit: str, tip: str, shallow: Path) -> list[str]:
+    """Oldest first. A merge's own message says nothing about the change.
+
+    Nor does that of a commit which the branch has gained meanwhile, under another id.
+    """
+
+    def rev_list(*asked: str) -> str:
+        return store.git.line("rev-list", *asked, env={"GIT_SHALLOW_FILE": str(shallow)})
+
+    commits = rev_list("--reverse", "--topo-order", "--no-merges", commit, f"^{base}").split() or [commit]
+    messages = [message_of(store.read(each)) for each in commits[:_MOST_MESSAGES]]
+    if len(messages) == 1:
+        return messages
+    gained = rev_list(f"--max-count={_MOST_GAINED}", "--format=%x00%B", tip, f"^{commits[0]}")
+    # A merged push has its first commit's subject as its own, and the others' in a list.
+    subjects = {line[1:].strip() for line in gained.split("\n") if line.startswith(("\0", "* "))}
+    return list(dropwhile(lambda message: _subject(message) in subjects, messages)) or messages
+
+
+def _subject(message: str) -> str:
+    return " ".join(message.partition("\n\n")[0].split())
 
 
 def diff_as_text(store: ObjectStore, old_tree: str, new_tree: str, limit: int) -> str:

@@ -119,7 +119,7 @@ def proposal_of(proposer: str, push: Push, pack: bytes, served: ServedRefs, conf
         except MissingObject:
             raise _not_sent() from None
         diff = outgoing.diff_as_text(store, *trees, config.diff.max_bytes + 1)
-        message = message_of_commits(outgoing.messages_since(store, base, commit, served.shallow))
+        messages = outgoing.messages_since(store, base, commit, served.tips[branch], served.shallow)
     spec, launcher = default_papers(config.branch, None, None)
     return Proposal(
         proposer,
@@ -127,7 +127,7 @@ def proposal_of(proposer: str, push: Push, pack: bytes, served: ServedRefs, conf
         spec,
         launcher,
         None,
-        *message,
+        *message_of_commits(messages),
         None,
         branch,
         base,

@@ -228,3 +228,18 @@ def test_propose_sends_the_current_branch_s_commits_or_a_titled_diff(gate):
         ("Add it locally", "Because.", 1),
         ("Piped", "", 1),
     ]
+
+
+@pytest.mark.parametrize("pulls", [True, False])
+def test_work_that_goes_on_from_merged_commits_does_not_take_their_title(open_flow, pulls):
+    gate = open_flow()
+    clone = gate.clone()
+    clone.commit({"one": "1\n"}, "Add one")
+    clone.commit({"one": "one\n"}, "Spell it out")
+    assert gate.approve(clone.push("one"))["merge"]["state"] == "merged"
+    if pulls:
+        clone.git("pull", "-q", "--no-rebase", "--no-edit")
+    clone.commit({"two": "2\n"}, "Add two")
+    clone.commit({"two": "two\n"}, "Spell it out")
+    facts = gate.facts(clone.push("two"))
+    assert (facts["title"], facts["description"]) == ("Add two", "* Spell it out")

@@ -127,7 +127,7 @@ def test_a_wrong_token_id_or_address_is_named(gate):
         in gate.cli("propose", *PAPERS, stdin=EDIT, env={"UNI_GATE_AGENT_TOKEN": "x"}, status=1).stderr
     )
     assert "No request has" in gate.cli("show", "ffffffff", status=1).stderr
-    assert "more of the id" in gate.cli("deny", "a", status=1).stderr
+    assert "four characters" in gate.cli("deny", "a", status=1).stderr
     assert "not a request's id" in gate.cli("deny", "", status=1).stderr
     assert "uni-gate serve" in gate.cli("log", env={"UNI_GATE_URL": "no-scheme"}, status=1).stderr
 
