@@ -20,10 +20,16 @@ from tests.support.repos import Repo
 
 FIRST_RELEASE = "5f8a80e"
 FIXTURES = sorted((Path(__file__).parent / "released").iterdir())
+IN_THE_END = {"format-1": "3 landings", "format-2": "5 landings and 4 merges"}
+
+
+def holds(now, then):
+    """A later release may add fields, at any depth."""
+    return all(holds(now[key], each) for key, each in then.items()) if isinstance(then, dict) else now == then
 
 
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
-def test_a_released_state_folder_and_landing_open_whole(fixture, tmp_path):
+def test_a_released_state_folder_and_its_record_open_whole(fixture, tmp_path):
     known, repo = json.loads((fixture / "facts.json").read_text()), Repo.create(tmp_path / "repo")
     repo.git("fetch", "-q", "--update-head-ok", fixture / "repository.bundle", "refs/*:refs/*")
     repo.git("reset", "-q", "--hard")
@@ -35,13 +41,13 @@ def test_a_released_state_folder_and_landing_open_whole(fixture, tmp_path):
     gate.verify(known["landed"]["tag"])
     with gate.http:
         try:
-            assert gate.start().outcome(known["landed"]["request_id"]).items() >= known["landed"].items()
+            assert holds(gate.start().outcome(known["landed"]["request_id"]), known["landed"])
             assert (gate.public_root / known["landed"]["receipt_path"]).exists()
             assert gate.approve(known["pending"])["verdict"] == "PASS"
             gate.land(new_file("newer"))
         finally:
             gate.stop()
-    assert "Verified 3 landings" in gate.verify().stdout
+    assert f"Verified {IN_THE_END[fixture.name]}, in an unbroken chain" in gate.verify().stdout
     assert gate.audit()[0]["event"] == "token_added"
 
 
