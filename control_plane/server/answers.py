@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from control_plane.gate.views import Summary
+from control_plane.gate.views import ProofView, Summary
 from control_plane.server.registry import Answer
 from control_plane.state.request import OPEN_STATES, Outcome
 
@@ -10,10 +10,6 @@ _ALWAYS = ("state", "request_id", "title", "branch", "rehearsal", "merge")
 _OUTCOME = ("tag", "tree", "diff_sha", "note", *Outcome.model_fields)
 _WAIT = "Call approvals_status with this request_id and wait_seconds=50, as often as it takes."
 _READ_OUTPUT = "Read all its output with uni_read_change, parts `tests`, `stdout` and `stderr`."
-_MEND = (
-    "In `rehearsal.proof`, restore each test in `dropped` and `broken` or explain it in the description, "
-    "and add a test for each hunk in `unnoticed`."
-)
 
 
 def answer_about(summary: Summary, audit_id: str | None = None) -> Answer:
@@ -34,7 +30,7 @@ def answer_about(summary: Summary, audit_id: str | None = None) -> Answer:
 
 def next_step(summary: Summary) -> str | None:
     merge, rehearsal, revise = summary.merge, summary.rehearsal, _how_to_revise(summary)
-    rebase = f"Fetch {summary.branch or 'HEAD'}, and make the change again on its tip."
+    rebase = f"Fetch {summary.branch or 'HEAD'}, and rebase the change onto its tip or merge that in."
     if merge.state == "conflict" and summary.state in ("pending", "landed"):
         return f"It conflicts with the branch, in `merge.paths`, and so cannot be merged. {rebase} {revise}"
     match summary.state:
@@ -44,7 +40,10 @@ def next_step(summary: Summary) -> str | None:
             return f"It could not land now, for the `reason`. If that lasts: {rebase} {revise}"
         case "pending" if rehearsal and rehearsal.proof and rehearsal.proof.has_findings:
             seen = f"It waits for an operator, who will read: {rehearsal.proof.summary}."
-            return f"{seen} {_MEND} {revise} To leave it as it is: {_WAIT}"
+            mend = _how_to_mend(rehearsal.proof)
+            return f"{seen} {mend} {revise} If it is meant so, and the description says why: {_WAIT}"
+        case "pending" if rehearsal and rehearsal.proof and rehearsal.proof.state != "done":
+            return f"It waits for an operator. Its proof is not done, and may yet ask for a test. {_WAIT}"
         case "pending":
             return f"It waits for an operator's decision. {_WAIT}"
         case "landing":
@@ -60,6 +59,15 @@ def next_step(summary: Summary) -> str | None:
         case "error":
             return f"Nothing landed. Tell the operator the `reason`. {_how_to_ask_again(summary)}"
     return _how_to_ask_again(summary)
+
+
+def _how_to_mend(proof: ProofView) -> str:
+    advice = {
+        "restore each test in `dropped`": proof.counts.dropped,
+        "keep each test in `broken` passing": proof.counts.broken,
+        "add a test for each hunk in `unnoticed`": proof.counts.unnoticed,
+    }
+    return f"Going by `rehearsal.proof`, {', and '.join(text for text, count in advice.items() if count)}."
 
 
 def _after_landing(summary: Summary, redo: str) -> str | None:

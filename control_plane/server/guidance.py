@@ -19,8 +19,12 @@ _FOLLOW = (
 )
 _READ_THE_PROOF = (
     "`rehearsal.proof` shows the operator what your tests prove. "
-    "Restore each test in `dropped` and `broken`, or explain it in the description. "
-    "Add a test for each hunk in `unnoticed`."
+    "Restore each test in `dropped` and `broken`, and add a test for each hunk in `unnoticed`, "
+    "or say in the description why not."
+)
+_AFTER_A_MERGE = (
+    "Your commits become one new commit, `merge.commit`, under the first one's subject. "
+    "So fetch, and start each change from the branch's tip. One that builds on an open request includes it."
 )
 _REVIEWER_STEPS = [
     "Call approvals_pending for the requests that wait.",
@@ -89,4 +93,5 @@ def _steps(config: Config, branch: str | None, clone_url: str | None) -> list[st
         "push to the same TOPIC again.",
         *([_READ_THE_PROOF] if config.branch.rehearse and config.proof.enabled else []),
         _FOLLOW,
+        _AFTER_A_MERGE,
     ]

@@ -32,11 +32,14 @@ def check_page(request: Request, contents: Contents, given: PageArguments) -> di
 
 
 def _brief(gate: Gate, request: Request) -> dict[str, Any]:
+    branch = gate.readiness.branch_of(request.change)
     return {
         "request_id": request.id,
         "state": request.state,
         "title": request.change.shown_title,
-        "branch": gate.readiness.branch_of(request.change),
+        "branch": branch,
+        "rehearsal_verdict": request.rehearsal and request.rehearsal.verdict,
+        "merge_state": gate.viewer.merges.of(request, branch).state,
         "proposer": request.proposer,
         "created_at": request.created_at.isoformat(timespec="seconds"),
         **request.change.model_dump(include={"tag", "base", "tree", "diff_sha"}),

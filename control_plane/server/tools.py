@@ -142,9 +142,8 @@ def declare_tools(config: Config) -> list[Tool]:
         "uni_submit_change",
         Kind.HUMAN_GATED,
         _PROPOSERS,
-        "Submit a change as a diff with a title. This is the usual way. An operator must approve it. "
-        "It is on "
-        "the branch only once `merge.state` is `merged`; until then, `how_to_fix` says what to do.",
+        "Submit a change as a diff with a title. It does what `git push` does. An operator must approve it. "
+        "It is on the branch only once `merge.state` is `merged`; until then, `how_to_fix` says what to do.",
         arguments.SubmitArguments,
         submit,
         changes_repository=True,

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.flow import FlowGate
 from tests.support.gate import EDIT, LAUNCHER, SPEC, new_file, running_gate
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("submitting")
 NOISY = "test ! -e noisy || { seq 30000; printf 'é%.0s' $(seq 9000) >&2; exit 1; }\n"
@@ -234,3 +235,24 @@ def test_after_a_conflict_the_operator_is_not_shown_the_branch_s_other_files_as_
     second = gate.submit(EDIT.replace("banana", "kiwi") + new_file("mine", "second\n"), supersedes=first)
     since = gate.api(f"/api/proposals/{second}/texts").json()["since_last_revision"]
     assert ("+second" in since, "theirs" in since) == (True, False)
+
+
+def test_one_call_tells_an_agent_which_of_its_requests_are_red_or_in_conflict(open_flow):
+    gate = open_flow()
+    for request_id in (gate.add("good"), gate.add("bad"), gate.submit(EDIT)):
+        gate.rehearsal(request_id)
+    gate.repo.commit({"fruit.txt": "kiwi\n"})
+    listed = gate.call("approvals_pending")["data"]["pending"]
+    assert [(each["rehearsal_verdict"], each["merge_state"]) for each in listed] == [
+        ("PASS", "unmerged"),
+        ("FAIL", "unmerged"),
+        ("PASS", "conflict"),
+    ]
+
+
+def test_the_advice_on_a_proof_names_only_what_it_found(open_flow):
+    gate = open_flow()
+    request_id = gate.add("code.py", "x = 1\n")
+    eventually(lambda: gate.rehearsal(request_id)["proof"]["state"] == "done")
+    advice = gate.call("approvals_status", {"request_id": request_id})["how_to_fix"]
+    assert ("`unnoticed`" in advice, "`dropped`" in advice) == (True, False)
