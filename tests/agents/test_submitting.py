@@ -252,7 +252,7 @@ def test_one_call_tells_an_agent_which_of_its_requests_are_red_or_in_conflict(op
 
 def test_the_advice_on_a_proof_names_only_what_it_found(open_flow):
     gate = open_flow()
-    request_id = gate.add("code.py", "x = 1\n")
+    request_id = gate.add("fruit.py", "x = 1\n")
     eventually(lambda: gate.rehearsal(request_id)["proof"]["state"] == "done")
     advice = gate.call("approvals_status", {"request_id": request_id})["how_to_fix"]
     assert ("`unnoticed`" in advice, "`dropped`" in advice) == (True, False)
