@@ -18,7 +18,8 @@ _TESTS = (
     r"(?:[^/]*[_.-])tests|(?:unit|integration|functional|acceptance|e2e|smoke)[_-]?tests?",
     r"test[_.-][^/]*|tests[_.-][^/]*",
     rf"[^/]*[_.-](?:tests?|spec(?!\.(?:java|go|py|rs)/)|unittest)\.{_NOT_A_DOCUMENT}\w+",
-    r"test[^/]*\.py|[^/]*\.doctest|features/(?:steps|step_definitions)",  # As unittest and behave find them.
+    # As unittest and behave find them. A `testing.py` is a library's own code for its users' tests.
+    r"test(?!ing\.py/)[^/]*\.py|[^/]*\.doctest|features/(?:steps|step_definitions)",
     rf"[^/]*\.(?:cy|e2e|e2e-spec|test-d|spec-d)\.{_SCRIPT}|specs/(?:[^/]+/)*[^/]*\.{_SCRIPT}",
     r"[^/]*\.(?:snap|golden|feature|phpt|bats|robot|t)|[^/]*_suite\.erl|tst_[^/]*",
     r"(?:run|unit)[_-]?tests?\.\w+",

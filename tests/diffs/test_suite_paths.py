@@ -80,3 +80,8 @@ def test_an_edit_of_the_tests_inside_a_rust_file_is_flagged(trees, old, new, kin
     source = f"fn f() -> bool {{ true }}\n{gap}#[cfg(test)]\nmod tests {{\n{gap}assert!(f());\n}}\n"
     flags = trees.flags({"src/lib.rs": source}, {"src/lib.rs": source.replace(old, new)})
     assert [flag.kind for flag in flags] == kinds
+
+
+def test_a_library_s_testing_module_is_code_unless_it_lies_among_the_tests():
+    paths = ["src/library/testing.py", "tests/testing.py", "testing_tools.py"]
+    assert list(map(belongs_to_suite, paths)) == [False, True, True]
