@@ -133,6 +133,7 @@ class Summary(Standing):
     red_launcher_path: str
     review_verdict_path: str | None  # None unless a review file came with the proposal.
     summary: str  # The canonical bundle.
+    reviews: dict[str, str] = {}  # Each reviewer's verdict.
     approved: bool
     decided_by: str | None
     decided_at: str | None

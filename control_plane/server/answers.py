@@ -9,12 +9,13 @@ from control_plane.state.request import OPEN_STATES, Outcome
 _ALWAYS = ("state", "request_id", "title", "branch", "rehearsal", "merge")
 _OUTCOME = ("tag", "tree", "diff_sha", "note", *Outcome.model_fields)
 _WAIT = "Call approvals_status with this request_id and wait_seconds=50, as often as it takes."
+_READ_REVIEW = "A reviewer asks for changes: read them with uni_read_change, part `review`."
 _READ_OUTPUT = "Read all its output with uni_read_change, parts `tests`, `stdout` and `stderr`."
 
 
 def answer_about(summary: Summary, audit_id: str | None = None) -> Answer:
     def facts(*names: str) -> dict[str, Any]:
-        return summary.model_dump(include={*_ALWAYS, *names})
+        return summary.model_dump(include={*_ALWAYS, *names, *(["reviews"] if summary.reviews else [])})
 
     step = " ".join(filter(None, [summary.how_to_fix, next_step(summary)]))
     if summary.state == "landed" and summary.merge.awaits_its_proposer:
@@ -31,6 +32,7 @@ def answer_about(summary: Summary, audit_id: str | None = None) -> Answer:
 def next_step(summary: Summary) -> str | None:
     merge, rehearsal, revise = summary.merge, summary.rehearsal, _how_to_revise(summary)
     rebase = f"Fetch {summary.branch or 'HEAD'}, and rebase the change onto its tip or merge that in."
+    asks_for_changes = "SIGN_WITH_CHANGES" in summary.reviews.values()
     if merge.state == "conflict" and summary.state in ("pending", "landed"):
         return f"It conflicts with the branch, in `merge.paths`, and so cannot be merged. {rebase} {revise}"
     match summary.state:
@@ -38,6 +40,8 @@ def next_step(summary: Summary) -> str | None:
             return f"Its tests ran, and gave {rehearsal.verdict}. {_READ_OUTPUT} Fix the change. {revise}"
         case "pending" if summary.reason:
             return f"It could not land now, for the `reason`. If that lasts: {rebase} {revise}"
+        case "pending" if asks_for_changes:
+            return f"{_READ_REVIEW} {revise} To leave it as it is: {_WAIT}"
         case "pending" if rehearsal and rehearsal.proof and rehearsal.proof.has_findings:
             seen = f"It waits for an operator, who will read: {rehearsal.proof.summary}."
             mend = _how_to_mend(rehearsal.proof)
@@ -51,7 +55,8 @@ def next_step(summary: Summary) -> str | None:
         case "landed":
             return _after_landing(summary, f"{rebase} {revise}")
         case "denied":
-            return f"It was denied: read the `note`, and change it. {revise}"
+            review = f"{_READ_REVIEW} " if asks_for_changes else ""
+            return f"It was denied: read the `note`, and revise the change. {review}{revise}"
         case "superseded":
             return "A later request of yours took its place. Follow that one, which `reason` names."
         case "stale":

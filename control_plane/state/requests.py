@@ -99,7 +99,7 @@ class Requests:
         return int(self._database.rows("SELECT number FROM requests WHERE id = ?", self.get(prefix).id)[0][0])
 
     def pending_count(self, proposer: str) -> int:
-        query = "SELECT count(*) FROM requests WHERE state = 'pending' AND proposer = ?"
+        query = "SELECT count(*) FROM requests WHERE state = 'pending' AND +proposer = ?"
         return int(self._database.rows(query, proposer)[0][0])
 
     def paths(self, request_id: str) -> tuple[str, ...]:

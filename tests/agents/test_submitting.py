@@ -256,3 +256,20 @@ def test_the_advice_on_a_proof_names_only_what_it_found(open_flow):
     eventually(lambda: gate.rehearsal(request_id)["proof"]["state"] == "done")
     advice = gate.call("approvals_status", {"request_id": request_id})["how_to_fix"]
     assert ("`unnoticed`" in advice, "`dropped`" in advice) == (True, False)
+
+
+def test_an_agent_hears_of_a_review_that_asks_for_changes(open_flow):
+    gate = open_flow()
+    request_id = gate.add("one")
+    review = {
+        "tree": gate.facts(request_id)["tree"],
+        "verdict": "SIGN_WITH_CHANGES",
+        "text": "Name it better.",
+    }
+    gate.call("uni_review_change", {"request_id": request_id, **review}, gate.add_token("second", "reviewer"))
+    for _ in ("pending", "denied"):
+        reply = gate.call("approvals_status", {"request_id": request_id})
+        assert reply["data"]["reviews"] == {"second": "SIGN_WITH_CHANGES"}
+        assert "part `review`" in reply["how_to_fix"]
+        assert "Name it better." in gate.read(request_id, "review")
+        gate.decide(request_id, "deny")

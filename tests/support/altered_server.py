@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import os
 import signal
 import time
@@ -54,6 +55,10 @@ def misreporting_files():
 
 def refusing_to_block_the_loop():
     return _command("forbid_blocking()")
+
+
+def noting_queries(path):
+    return _command(f"note_queries({str(path)!r})")
 
 
 def _command(call):
@@ -115,6 +120,16 @@ def forbid_blocking():
         wrap(name, around)
     for name in ("attempt", "header", "read"):
         wrap(f"git.door.Git.{name}", around)
+
+
+def note_queries(path):
+    def around(real):
+        _, query, *values = real.args
+        with Path(path).open("a") as noted:
+            noted.write(json.dumps([query, len(values)]) + "\n")
+        return real()
+
+    wrap("state.database.Database.rows", around)
 
 
 def skip_apply():
