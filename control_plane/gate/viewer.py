@@ -89,7 +89,7 @@ class Viewer:
             red_launcher_path=change.launcher.path,
             review_verdict_path=change.review.path if change.review else None,
             summary=change.bundle,
-            reviews={each.by: each.verdict for each in request.signatures},
+            reviews=request.review_verdicts,
             approved=bool(decision and decision.approved),
             decided_by=decision.by if decision else None,
             decided_at=decision.at.isoformat(timespec="seconds") if decision else None,

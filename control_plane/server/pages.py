@@ -40,6 +40,7 @@ def _brief(gate: Gate, request: Request) -> dict[str, Any]:
         "branch": branch,
         "rehearsal_verdict": request.rehearsal and request.rehearsal.verdict,
         "merge_state": gate.viewer.merges.of(request, branch).state,
+        "reviews": request.review_verdicts,
         "proposer": request.proposer,
         "created_at": request.created_at.isoformat(timespec="seconds"),
         **request.change.model_dump(include={"tag", "base", "tree", "diff_sha"}),

@@ -32,6 +32,8 @@ class Database:
                 for _ in range(2)
             )
             try:
+                for connection in (self._writer, self._reader):
+                    connection.execute("PRAGMA cache_size = -512")  # KiB. The kernel has the pages too.
                 self._migrate()
             except BaseException:
                 self.close()

@@ -154,6 +154,10 @@ class Request(Stored):
     rehearsal: Rehearsal | None = None
     merge: MergeStatus | None = None
 
+    @property
+    def review_verdicts(self) -> dict[str, str]:
+        return {each.by: each.verdict for each in self.signatures}
+
     def signature_besides(self, name: str | None) -> Signature | None:
         """The newest that someone else gave."""
         return next((each for each in reversed(self.signatures) if each.by != name), None)
