@@ -52,8 +52,7 @@ def test_a_server_has_overlays_and_sweeps_no_one_else_s_volumes(bench, podman):
     [snapshot] = bench.snapshots()
     bench.open(serving=True, sandbox={"spares": 0}).says("true")
     bench.close()
-    containers, volumes = bench.in_engine()
-    assert (containers, [volume["Name"] for volume in volumes]) == ([], [snapshot])
+    assert (bench.left_in_engine(), bench.snapshots()) == ([], [snapshot])
     assert theirs in podman.volumes.list()
     theirs.remove()
 

@@ -24,7 +24,7 @@ def proxy(bench, monkeypatch):
         yield proxy
         proxy.away = False
         bench.close()
-        assert bench.in_engine() == ([], [])
+        assert bench.left_in_engine() == []
 
 
 @pytest.fixture

@@ -113,8 +113,7 @@ def test_nothing_is_left_behind_but_a_server_s_snapshot(bench, serving):
     assert len(bench.snapshots()) <= serving
     assert bench.repo.snapshot() == checkout
     if bench.kind == "docker":
-        containers, volumes = bench.in_engine()
-        assert (containers, [volume["Name"] for volume in volumes]) == ([], bench.snapshots())
+        assert bench.left_in_engine() == []
 
 
 @on_every_kind

@@ -99,6 +99,11 @@ class Bench:
         with closing(docker.from_env()) as client:
             return client.api.containers(all=True, filters=ours), client.api.volumes(ours)["Volumes"] or []
 
+    def left_in_engine(self):
+        """All but one snapshot, which a server keeps for the next."""
+        (containers, volumes), kept = self.in_engine(), self.snapshots()[:1]
+        return containers + [volume for volume in volumes if volume["Name"] not in kept]
+
     def snapshots(self):
         if self.kind == "docker":
             return [volume["Name"] for volume in self.in_engine()[1] if "snapshot" in volume["Name"]]
