@@ -33,7 +33,7 @@ from control_plane.record.report import names_the_report
 from control_plane.record.signing import SigningKey
 from control_plane.recording.checkout_files import checkout_serves
 from control_plane.recording.known import KnownRecord
-from control_plane.recording.survey import RecordForked, RecordLost, survey
+from control_plane.recording.survey import RecordLost, survey
 from control_plane.runs.command import command_for
 from control_plane.runs.hints import config_hints
 from control_plane.runs.jobs import job_on
@@ -137,13 +137,11 @@ def _evidence(repository: Repository, journal: Journal) -> Diagnoses:
     found = survey(repository, journal)
     if found.lost_names:
         raise RecordLost(found.lost_names)
-    behind = [link for link in found.absent if link.standing != "sealed"]
-    if found.newer_than_journal and behind:
-        raise RecordForked(found.newer_than_journal[0].name, behind[0].name)
-    if found.newer_than_journal or behind:
+    found.require_no_fork()
+    if found.newer_than_journal or found.behind:
         raise GateError(
             f"{EVIDENCE_REF} has {len(found.newer_than_journal)} entries that the state lacks, "
-            f"and lacks {len(behind)} that the state has.",
+            f"and lacks {len(found.behind)} that the state has.",
             "Run `uni-gate sync`.",
         )
     if inherited := sum(link.standing == "inherited" for link in found.links):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 from control_plane.config.load import Config
 from control_plane.errors import GateError
@@ -58,14 +58,11 @@ class Lookahead:
                     self._tickets[key] += map(self.runs.ask, self._asks(request, key[1]))
 
     def _behind(self, requests: list[Request]) -> Iterator[tuple[tuple[str, str], Request]]:
-        tips = {branch: self.repository.tip(branch) for branch in map(self._branch_of, requests)}
+        tip_of = cache(self.repository.tip)
         for request in requests:
-            tip = tips[self._branch_of(request)]
+            tip = tip_of(self.readiness.branch_of(request.change))
             if tip and (tree := self.repository.store.tree_of(tip)) != request.change.base_tree:
                 yield (request.id, tree), request
-
-    def _branch_of(self, request: Request) -> str | None:
-        return self.readiness.branch_of(request.change)
 
     def _is_ready(self, request: Request) -> bool:
         has_passed = request.rehearsal is not None and request.rehearsal.verdict == "PASS"

@@ -131,7 +131,7 @@ class Repository:
     def commits_between(self, base: str, tip: str) -> int | None:
         if (steps := self._steps_back(tip, base)) is not None:
             return steps
-        if not self.is_ancestor(base, tip):
+        if not self._descends(base, tip):
             return None
         return int(self.git.line("rev-list", "--count", f"{base}..{tip}"))
 

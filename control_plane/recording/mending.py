@@ -19,7 +19,7 @@ from control_plane.record.paths import EVIDENCE_REF, tag_ref
 from control_plane.record.signing import names_any_of
 from control_plane.record.verifier import BadEntry, VerifiedEntry, require_consistent, verify_entry
 from control_plane.recording.known import journal_row, recall
-from control_plane.recording.survey import RESTORE_FROM_STATE, RecordForked, RecordLost, Survey, survey
+from control_plane.recording.survey import RESTORE_FROM_STATE, RecordLost, Survey, survey
 from control_plane.recording.tags import restore_tags
 from control_plane.state.journal import Journal, JournalRow, Link
 
@@ -70,8 +70,7 @@ def _take_in(
             rows.append(_checked_row(entry, keys, inherit or entry.commit not in newer))
         except BadEntry as error:
             raise (GateError(error.reason, RESTORE_FROM_STATE) if found.absent else error) from None
-    if newer and (behind := [link.name for link in found.absent if link.standing != "sealed"]):
-        raise RecordForked(found.newer_than_journal[0].name, behind[0])
+    found.require_no_fork()
     for link in found.links:
         inherited = link.standing == "inherited" and link not in found.absent
         if inherited and names_any_of(journal.row(link.commit).attestation, keys):

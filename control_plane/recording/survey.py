@@ -31,14 +31,6 @@ class RecordLost(GateError):
         )
 
 
-class RecordForked(GateError):
-    def __init__(self, on_the_ref: str, in_the_state: str) -> None:
-        super().__init__(
-            f"{EVIDENCE_REF} has {on_the_ref} where the gate's state has {in_the_state}.",
-            f"Two gates share a key, or the ref was rewritten. {RESTORE_FROM_STATE}",
-        )
-
-
 @dataclass(frozen=True)
 class Survey:
     ref: str | None  # What the evidence ref points at, even if that object is missing.
@@ -60,6 +52,18 @@ class Survey:
             newer.append(entry)
             commit = entry.previous
         return newer[::-1]
+
+    @property
+    def behind(self) -> list[Link]:
+        """The entries that the ref had, and has no more."""
+        return [link for link in self.absent if link.standing != "sealed"]
+
+    def require_no_fork(self) -> None:
+        if (newer := self.newer_than_journal) and (behind := self.behind):
+            raise GateError(
+                f"{EVIDENCE_REF} has {newer[0].name} where the gate's state has {behind[0].name}.",
+                f"Two gates share a key, or the ref was rewritten. {RESTORE_FROM_STATE}",
+            )
 
     @property
     def lost_names(self) -> list[str]:
