@@ -131,6 +131,10 @@ def _rejected(diff: Diff, error: str) -> Refusal:
     how_to_fix = SQUASH if is_series else REMAKE
     if "beyond a symbolic link" in error:
         how_to_fix += " Add --no-renames: git cannot both rename a link and make a folder in its place."
+    if "lacks filename information" in error and any(" /" in each.path for each in diff.sections):
+        how_to_fix = (
+            "Rename the folder whose name ends in a space, or ask the operator for git 2.45 or newer."
+        )
     return section.refusal(cause, how_to_fix) if named else refusal(cause, how_to_fix)
 
 
