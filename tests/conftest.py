@@ -1,5 +1,6 @@
 """Decides which tests this machine can run, and says which it left out."""
 
+import gc
 import os
 import shutil
 import subprocess
@@ -11,14 +12,20 @@ from functools import cache, partial
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.effort import IN_CI, IS_THOROUGH, examples
+
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    examples(100),
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
 pytest.register_assert_rewrite("tests.support")
 
-IN_CI = bool(os.environ.get("CI"))
 LEFT_OUT = "left out: "
 
 
@@ -47,6 +54,7 @@ def pytest_collection_finish():
     from tests.support import forks
 
     forks.allow()
+    gc.freeze()  # Or the collector walks every module and test again and again.
 
 
 def pytest_runtest_setup(item):
@@ -54,7 +62,7 @@ def pytest_runtest_setup(item):
         if IN_CI:
             pytest.fail(f"CI must provide {missing}", pytrace=False)
         pytest.skip(f"{LEFT_OUT}needs {missing}")
-    if item.get_closest_marker("slow") and not (IN_CI or os.environ.get("UNI_TEST_SLOW")):
+    if item.get_closest_marker("slow") and not IS_THOROUGH:
         pytest.skip(f"{LEFT_OUT}slow, so it runs only in `make test-all`")
 
 

@@ -149,6 +149,7 @@ def test_the_demo_shows_a_push_a_merge_a_refusal_a_fail_a_public_read_and_a_veri
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_on_a_terminal_the_demo_asks_for_each_approval(gate):
     shown = on_a_terminal(gate, "demo", typed="y\nn\n", env={"LINES": "500"})
     assert (shown.count("pprove tree"), "operator denied" in shown, "verdict: FAIL" in shown) == (

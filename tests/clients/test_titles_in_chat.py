@@ -78,6 +78,7 @@ def tls(service, tmp_path):
 
 @pytest.mark.needs("openssl")
 @pytest.mark.parametrize("service", SERVICES)
+@pytest.mark.slow
 def test_the_service_gets_the_link_and_none_of_the_title_s_markup(service, tls, tmp_path, monkeypatch):
     request = SimpleNamespace(change=SimpleNamespace(shown_title=TITLE), proposer="bot@all", outcome=None)
     with Receiver(tls=tls) as receiver:

@@ -20,13 +20,21 @@ OFFLINE = [
     "--disable-component-update",
     "--disable-sync",
 ]
+# Each window would start a process for each of the first three, which takes longer than most tests.
+# It heeds only the last such list, so the rest repeat what Playwright turns off.
+NEEDLESS = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,"
+    "AimEnabled,AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,LensOverlay,"
+    "MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch"
+)
 
 
 @contextmanager
 def chromium():
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        options = [*OFFLINE, f"--disable-features={NEEDLESS}"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
         yield browser
         browser.close()
 

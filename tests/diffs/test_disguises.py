@@ -1,7 +1,7 @@
 """Flags for names and lines that are not what they look like."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from control_plane.config.gate import DiffConfig
@@ -9,6 +9,7 @@ from control_plane.diffs.disguises import disguises_in_text
 from control_plane.diffs.flags import flags_for
 from control_plane.diffs.reader import read_diff
 from control_plane.git.objects import LINK
+from tests.effort import examples
 from tests.support.trees import LAUNCHER, SPEC
 from tests.support.writing import EMOJI, IGNORABLE, PROSE, SCRIPTS
 
@@ -106,7 +107,7 @@ def test_the_line_is_the_true_one_when_hunks_are_misnumbered_or_out_of_order(tre
     assert found(flags_of(trees, {"a": FILLER}, header + late + early)) == [("invisible", 18)]
 
 
-@settings(max_examples=30)
+@examples(30)
 @given(st.integers(5, 20), st.sampled_from(IGNORABLE), st.sampled_from(["\n", "\r\n"]), st.booleans())
 def test_the_line_is_the_added_one_even_below_an_old_line_just_like_it(trees, at, character, ending, ended):
     odd = f"a{character}b"

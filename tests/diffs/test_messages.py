@@ -4,10 +4,11 @@ import os
 import subprocess
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from control_plane.errors import Refusal
+from tests.effort import examples
 from tests.support.repos import Repo
 
 BASE = {"f": "1\n", "g": "1\n", "h": "1\n"}
@@ -261,7 +262,7 @@ PROSE = [
 prose = st.lists(st.sampled_from(PROSE), max_size=4).map(lambda rows: "".join(f"{row}\n" for row in rows))
 
 
-@settings(max_examples=200)
+@examples(200)
 @given(prose, st.sampled_from(sorted(ANNOUNCEMENTS)), prose, st.sampled_from([[], ["--no-stat"]]))
 def test_no_text_around_a_diff_in_a_mails_message_gets_it_applied(trees, before, style, after, options):
     assume("Mon\nFrom: " not in after)  # That is how the next mail of a series starts.

@@ -2,15 +2,18 @@
 
 import re
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from control_plane.config.gate import DiffConfig
 from control_plane.diffs.reader import read_diff
 from control_plane.errors import Refusal
+from control_plane.git.door import Git
 from control_plane.git.objects import EXECUTABLE, FILE, LINK
+from tests.effort import examples
 
 NAMES = ["a", "b", "a.b", "A", "plan b", "x b", "blå", 'q"', "tab\t", "nl\nx", "b\\s", "-", "\udce9", "sp "]
 LINES = [
@@ -28,7 +31,8 @@ LINES = [
         "é\f",
     ),
 ]
-paths = st.lists(st.sampled_from(NAMES), min_size=1, max_size=3).map("/".join)
+# A folder whose name ends in a space has a test of its own.
+paths = st.lists(st.sampled_from(NAMES), min_size=1, max_size=3).map("/".join).filter(lambda p: " /" not in p)
 rows = st.lists(st.sampled_from(LINES).map(lambda line: f"{line}\n".encode()), max_size=30).map(b"".join)
 contents = st.one_of(
     rows,
@@ -108,7 +112,18 @@ def test_a_link_renamed_into_a_folder_of_its_own_name_is_refused_as_stock_git_re
     assert trees.trial(old, trees.diff(old, new, "--no-renames")).tree == trees.tree(new)
 
 
-@settings(max_examples=150)
+def test_in_a_folder_that_ends_in_a_space_an_older_git_s_refusal_is_explained(trees):
+    old, edited, empty = {"sp /a": b"one\n"}, {"sp /a": b"two\n"}, {"sp /a": b"one\n", "sp /b": b""}
+    assert trees.trial(old, trees.diff(old, edited)).tree == trees.tree(edited)
+    if Git(Path(), {}).version() >= (2, 45):
+        assert trees.trial(old, trees.diff(old, empty)).tree == trees.tree(empty)
+        return
+    with pytest.raises(Refusal) as raised:
+        trees.trial(old, trees.diff(old, empty))
+    assert "ends in a space" in raised.value.how_to_fix
+
+
+@examples(150)
 @given(histories(), st.sampled_from(OPTIONS))
 def test_a_genuine_diff_gives_the_second_tree_as_stock_git_does(trees, states, options):
     old, new = states
@@ -120,7 +135,7 @@ def test_a_genuine_diff_gives_the_second_tree_as_stock_git_does(trees, states, o
     )
 
 
-@settings(max_examples=30)
+@examples(30)
 @given(histories())
 def test_a_genuine_diff_gives_the_second_tree_in_a_sha256_repository(sha256_trees, states):
     old, new = states
@@ -128,7 +143,7 @@ def test_a_genuine_diff_gives_the_second_tree_in_a_sha256_repository(sha256_tree
     assert sha256_trees.trial(old, text).tree == sha256_trees.tree(new)
 
 
-@settings(max_examples=80)
+@examples(80)
 @given(histories(), st.sampled_from([[], ["--no-signature"], ["--no-stat"], ["--attach"]]))
 def test_a_genuine_mail_gives_the_second_tree(trees, states, options):
     first, second = trees.history(*states, message="Tend it\n\n- one\n+ two\n---\nOnly in spring: prune\n")
@@ -137,7 +152,7 @@ def test_a_genuine_mail_gives_the_second_tree(trees, states, options):
     assert trees.trial(states[0], mail).tree == trees.tree(states[1])
 
 
-@settings(max_examples=80)
+@examples(80)
 @given(histories(length=4))
 def test_a_genuine_series_gives_the_last_tree_or_is_told_to_squash(trees, states):
     commits = trees.history(*states)
@@ -151,7 +166,7 @@ def test_a_genuine_series_gives_the_last_tree_or_is_told_to_squash(trees, states
         assert trial.tree == trees.tree(states[-1])
 
 
-@settings(max_examples=120)
+@examples(120)
 @given(histories(length=4), st.sampled_from([[], ["--reverse"]]), st.sampled_from(OPTIONS[:3]))
 def test_a_genuine_log_gives_the_last_tree_or_is_told_to_squash(trees, states, order, options):
     commits = trees.history(*states)
@@ -165,7 +180,7 @@ def test_a_genuine_log_gives_the_last_tree_or_is_told_to_squash(trees, states, o
         assert trial.tree == trees.tree(states[-1]) == trees.stock_apply(states[0], stored)
 
 
-@settings(max_examples=40)
+@examples(40)
 @given(st.lists(st.tuples(st.sampled_from("abc"), rows), min_size=2, max_size=5), st.booleans())
 def test_a_log_of_edits_that_undo_nothing_always_lands(trees, edits, reverse):
     states = [dict.fromkeys("abc", b"start\n")]
@@ -207,7 +222,7 @@ def has_checksums(text):
     )
 
 
-@settings(max_examples=300)
+@examples(300)
 @given(histories(), st.data())
 def test_a_damaged_diff_is_refused_or_gives_the_intended_tree(trees, states, data):
     old, new = states
@@ -217,7 +232,7 @@ def test_a_damaged_diff_is_refused_or_gives_the_intended_tree(trees, states, dat
         assert trees.trial(old, damaged(data.draw, text)).tree == trees.tree(new)
 
 
-@settings(max_examples=150)
+@examples(150)
 @given(histories(), st.data())
 def test_a_diff_with_wrong_counts_is_refused_even_without_index_lines(trees, states, data):
     old, new = states
@@ -232,7 +247,7 @@ def test_a_diff_with_wrong_counts_is_refused_even_without_index_lines(trees, sta
         assert trees.trial(old, miscounted).tree == trees.tree(new)
 
 
-@settings(max_examples=120)
+@examples(120)
 @given(histories(), st.data())
 def test_a_mail_cut_short_is_refused_or_gives_the_intended_tree(trees, states, data):
     first, second = trees.history(*states)

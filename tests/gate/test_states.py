@@ -4,7 +4,6 @@ import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, multiple, rule
 
@@ -23,6 +22,7 @@ from control_plane.state.folder import StateFolder
 from control_plane.state.history import Filters, matching
 from control_plane.state.requests import Requests
 from control_plane.state.tokens import Caller
+from tests.effort import examples
 from tests.support.gate import BASE_FILES, LAUNCHER, REVIEW, SPEC, new_file
 from tests.support.repos import Repo
 
@@ -113,4 +113,4 @@ class DeskModel(RuleBasedStateMachine):
 
 
 TestDesk = DeskModel.TestCase
-TestDesk.settings = settings(max_examples=30, stateful_step_count=25)
+TestDesk.settings = examples(30, stateful_step_count=25)

@@ -3,7 +3,7 @@
 import hashlib
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from control_plane.git import pack_format
@@ -12,6 +12,7 @@ from control_plane.git.objects import EXECUTABLE, FILE, LINK, Entry, make_object
 from control_plane.git.pack_format import make_indexed_pack, read_pack
 from control_plane.git.repository import open_repository
 from control_plane.text import decode
+from tests.effort import examples
 from tests.support.repos import Repo
 
 names = st.binary(min_size=1, max_size=12).map(lambda name: "n" + decode(name.translate(None, b"\0/\\")))
@@ -28,7 +29,7 @@ def repo(tmp_path_factory, algorithm):
     return Repo.create(tmp_path_factory.mktemp("formats"), None, f"--object-format={algorithm}")
 
 
-@settings(max_examples=25)
+@examples(25)
 @given(st.lists(st.binary(max_size=300), max_size=20))
 def test_a_pack_s_index_is_the_one_that_git_makes(repo, algorithm, contents):
     objects = [make_object(algorithm, "blob", content) for content in contents]
@@ -49,7 +50,7 @@ def test_far_offsets_go_into_their_own_table(repo, algorithm, monkeypatch):
     assert index == (repo.root / "ours.idx").read_bytes()
 
 
-@settings(max_examples=25)
+@examples(25)
 @given(st.dictionaries(paths, st.sampled_from([FILE, EXECUTABLE, LINK]), min_size=1, max_size=8))
 def test_an_index_is_the_one_that_git_makes_and_reads_back(repo, algorithm, modes):
     files = {

@@ -4,12 +4,13 @@ import itertools
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from control_plane.git.merge import merge_trees
 from control_plane.git.repository import open_repository
 from control_plane.git.workbench import Workbench
+from tests.effort import examples
 from tests.support.fidelity import DEPLOYED_STATE
 from tests.support.flow import Clone
 from tests.support.gate import EDIT, LAUNCHER, SPEC, new_file
@@ -32,7 +33,7 @@ def trees(tmp_path_factory):
         yield Trees(repository)
 
 
-@settings(max_examples=120)
+@examples(120)
 @given(FILES, EDITS, EDITS)
 def test_any_merge_gives_git_s_tree_or_its_conflict(trees, base, ours, theirs):
     sides = [{path: value for path, value in (base | edits).items() if value} for edits in (ours, theirs)]

@@ -86,6 +86,7 @@ def adopt_with(gate, command, data):
 
 
 @pytest.mark.parametrize(("target", "when", "nth"), [STEPS[2], STEPS[5], STEPS[7], STEPS[8]])
+@pytest.mark.slow
 def test_a_killed_adopt_is_finished_by_the_next(gate, target, when, nth):
     data, tip = land_two_files(gate)
     done = adopt_with(gate, altered_server.crashing_command(target, when, nth), data)

@@ -1,9 +1,10 @@
 """The planner, driven through generated histories by a model of the queue."""
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from control_plane.merging.planner import plan
+from tests.effort import examples
 
 CHANGES = st.integers(0, 11)
 # Each set fails together, unless a tree also holds the change that mends it.
@@ -52,7 +53,7 @@ class Model:
         self.results[tree] = self.passes(tree)
 
 
-@settings(max_examples=500)
+@examples(500)
 @given(FAULTS, st.integers(1, 4), st.randoms(use_true_random=False))
 def test_the_branch_has_always_passed_and_each_change_is_settled_once(faults, sandboxes, chance):
     model, waiting = Model(faults, sandboxes), list(range(12))

@@ -51,6 +51,7 @@ def crash_holding_the_lock(gate, nth):
 
 
 @pytest.mark.parametrize("nth", [1, 2], ids=["landing", "merge"])
+@pytest.mark.slow
 def test_the_lock_that_our_killed_git_left_is_cleared(open_flow, repo, nth):
     gate = open_flow(repo=repo)
     request_id = crash_holding_the_lock(gate, nth)

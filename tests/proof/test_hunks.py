@@ -1,10 +1,11 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from control_plane.git.repository import open_repository
 from control_plane.git.workbench import Workbench
 from control_plane.proving.variants import Variants
+from tests.effort import examples
 from tests.support.repos import Repo
 
 GAP = "".join(f"gap{number} = 0\n" for number in range(8))
@@ -37,7 +38,7 @@ def hunks_between(tmp_path_factory):
         yield between
 
 
-@settings(max_examples=20)
+@examples(20)
 @given(st.tuples(pieces, pieces), st.tuples(pieces, pieces), st.booleans(), st.booleans())
 def test_undoing_a_hunk_restores_its_own_lines_and_no_others(hunks_between, tops, ends, cut_old, cut_new):
     old_end, new_end = (

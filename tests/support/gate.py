@@ -63,16 +63,15 @@ class LiveGate:
         assert status is None or done.returncode == status, done.stdout + done.stderr
         return done
 
-    def start(self, command=UNI_GATE, **popen):
+    def start(self, command=UNI_GATE, cwd=None, **popen):
         address = self.state / "address"
         address.unlink(missing_ok=True)
         args = ["serve", "--port", self.url.rpartition(":")[2] if self.url else "0"]
+        cwd = cwd or self.repo.root
         if forks.can_stand_in_for(command, self.env) and not popen:
-            self.process = forks.Fork(
-                command, args, self.repo.root, self.env, [os.devnull, self.log, self.log]
-            )
+            self.process = forks.Fork(command, args, cwd, self.env, [os.devnull, self.log, self.log])
         else:
-            popen = {"cwd": self.repo.root, "env": self.env, "start_new_session": True} | popen
+            popen = {"cwd": cwd, "env": self.env, "start_new_session": True} | popen
             with self.log.open("ab") as log:
                 self.process = subprocess.Popen([*command, *args], **popen, stdout=log, stderr=log)
         eventually(lambda: self.process.poll() is not None or (address.exists() and address.read_text()))
