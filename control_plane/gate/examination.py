@@ -155,7 +155,8 @@ def _evidence(repository: Repository, journal: Journal) -> Diagnoses:
 
 def _files(repository: Repository, config: Config, known: KnownRecord) -> Diagnoses:
     entries, tags = known.entries(), repository.refs(tag_ref(TAG_PREFIX))
-    landings = [each for each in landings_in(entries) if repository.store.has(each.commit)]
+    present = repository.store.sizes_of_those_present([each.commit for each in landings_in(entries)])
+    landings = [each for each in landings_in(entries) if each.commit in present]
     lacking = [each.tag for each in landings if tag_ref(each.tag) not in tags]
     if repository.files and config.record.files and checkout_serves(repository, config.branch.name):
         repository.files.status(f"{RECEIPTS}/any")

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import cached_property, lru_cache
+from itertools import count
 from pathlib import Path
 from typing import cast
 
@@ -23,6 +24,7 @@ from control_plane.text import encode
 
 _RENAMES = ("-M", "-l1000")  # As `git diff` has it by default.
 _MANY = 50  # So many objects come quicker from one git than from a round trip each.
+_BATCH = 2000
 _SMALL_BYTES, _MOST_RECENT = 8192, 128
 
 
@@ -100,10 +102,29 @@ class ObjectStore(TreeReader):
         return header[2]
 
     def sizes_of(self, oids: Collection[str]) -> dict[str, int]:
+        sizes = self.sizes_of_those_present(oids)
+        if missing := next((oid for oid in oids if oid not in sizes), None):
+            raise MissingObject(missing)
+        return sizes
+
+    def sizes_of_those_present(self, oids: Collection[str]) -> dict[str, int]:
         if len(oids) <= _MANY:
-            return {oid: self.size_of(oid) for oid in oids}
+            return {oid: header[2] for oid in oids if (header := self.git.header(oid))}
         rows = self.git.line("cat-file", "--batch-check", "--buffer", stdin=_lines(oids)).split("\n")
-        return {oid: int(rest[1]) if rest[1:] else self.size_of(oid) for oid, *rest in map(str.split, rows)}
+        return {oid: int(rest[1]) for oid, *rest in map(str.split, rows) if rest[1:]}
+
+    def first_parents(self, commit: str) -> Iterator[tuple[str, bytes]]:
+        """That commit and each first parent in turn, with its data. A long line is read in batches."""
+        read: Callable[[str], bytes] = self.read
+        for steps in count():
+            if steps % _BATCH == _MANY:
+                # Where git stops early, as in a shallow clone, the rest is read singly.
+                listed = self.git.attempt("rev-list", "--first-parent", f"--max-count={_BATCH}", commit)
+                read = self.reader_of(listed.stdout.decode().split())
+            yield commit, (data := read(commit))
+            if not (parents := header_values(data, "parent")):
+                return
+            commit = parents[0]
 
     def reader_of(self, oids: Collection[str]) -> Callable[[str], bytes]:
         """`read`, for a caller who is about to ask for all of these."""

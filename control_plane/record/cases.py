@@ -9,7 +9,7 @@ from control_plane.errors import GateError
 from control_plane.git.repository import Repository
 from control_plane.record.attestation import claimed_facts
 from control_plane.record.case import Case, Replayer
-from control_plane.record.chain import FETCH_HINT, ChainEntry, find_entry, walk_chain
+from control_plane.record.chain import FETCH_HINT, ChainEntry, find_entry, whole_chain
 from control_plane.record.deployed_state import verdicts_by_tag
 from control_plane.record.format1 import ATTESTATION
 from control_plane.record.paths import (
@@ -53,7 +53,7 @@ class Cases:
         claimed = {ref.removeprefix(tag_ref("")) for ref in self._repository.refs(tag_ref(TAG_PREFIX))}
         for receipt in (self._repository.root / RECEIPTS).glob(f"{RECEIPT_PREFIX}*.md"):
             claimed.add(receipt.stem.removeprefix(RECEIPT_PREFIX).replace("_", "/"))
-        entries = list(walk_chain(self._repository))[::-1]
+        entries = whole_chain(self._repository)
         if not entries:
             raise GateError(f"There is no {EVIDENCE_REF} here, so there is nothing to verify.", FETCH_HINT)
         unattested = (claimed | set(self._rows)) - {entry.name for entry in entries}

@@ -56,7 +56,10 @@ class ChainEntry:
 
     @classmethod
     def at(cls, store: ObjectStore, commit: str) -> "ChainEntry":
-        data = store.read(commit)
+        return cls.parse(store, commit, store.read(commit))
+
+    @classmethod
+    def parse(cls, store: ObjectStore, commit: str, data: bytes) -> "ChainEntry":
         name = one_line(message_of(data).partition("\n")[0].removeprefix(_SUBJECT))
         return cls(store, commit, header_values(data, "tree")[0], header_values(data, "parent"), name)
 
@@ -74,16 +77,21 @@ class ChainEntry:
         return content
 
 
-def walk_chain(repository: Repository) -> Iterator[ChainEntry]:
-    """The newest first."""
-    commit = repository.resolve(EVIDENCE_REF) and repository.resolve(f"{EVIDENCE_REF}^{{commit}}")
-    while commit:
-        yield (entry := ChainEntry.at(repository.store, commit))
-        commit = entry.previous
+def _newest_first(repository: Repository) -> Iterator[ChainEntry]:
+    head = repository.resolve(EVIDENCE_REF) and repository.resolve(f"{EVIDENCE_REF}^{{commit}}")
+    for commit, data in repository.store.first_parents(head) if head else ():
+        yield (entry := ChainEntry.parse(repository.store, commit, data))
+        if entry.previous is None:
+            return
+
+
+def whole_chain(repository: Repository) -> list[ChainEntry]:
+    """The oldest first."""
+    return list(_newest_first(repository))[::-1]
 
 
 def find_entry(repository: Repository, name: str) -> ChainEntry:
-    entry = next((entry for entry in walk_chain(repository) if entry.name == name), None)
+    entry = next((entry for entry in _newest_first(repository) if entry.name == name), None)
     if entry is None:
         raise GateError(
             f"{EVIDENCE_REF} holds no landing tagged {one_line(name)}.", f"Check the tag's name. {FETCH_HINT}"

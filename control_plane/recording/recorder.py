@@ -27,7 +27,7 @@ from control_plane.recording.known import KnownRecord, journal_row, recall
 from control_plane.recording.mending import Mended, has_moved_branch, mend
 from control_plane.recording.ref_locks import ref_moves, remove_own_locks
 from control_plane.recording.survey import RecordLost, survey
-from control_plane.recording.tags import Restored, delete_broken_tags
+from control_plane.recording.tags import delete_broken_tags
 from control_plane.state.database import Database
 from control_plane.state.journal import Journal
 from control_plane.state.lock import locked
@@ -85,14 +85,6 @@ class Recorder:
         """Compare every entry and object. `keys` are trusted besides the gate's own."""
         with locked(self._repository.common_dir):
             return self._mend(keys, inherit, accept_gap)
-
-    def write_all_files(self) -> Restored:
-        with locked(self._repository.common_dir):
-            if not self.writes_files():
-                return Restored([], [])
-            return write_files(
-                self._repository, self.known.entries(), self.known.gate_moves(), overwrite=False
-            )
 
     def writes_files(self) -> bool:
         return self._config.record.files and checkout_serves(self._repository, self._config.branch.name)

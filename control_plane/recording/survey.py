@@ -8,7 +8,7 @@ from control_plane.errors import GateError
 from control_plane.git.objects import message_of
 from control_plane.git.repository import Repository
 from control_plane.record.attestation import Landing, claimed_facts
-from control_plane.record.chain import FETCH_HINT, ChainEntry, walk_chain
+from control_plane.record.chain import FETCH_HINT, ChainEntry, whole_chain
 from control_plane.record.format1 import ATTESTATION, TAG_SUBJECT
 from control_plane.record.format2 import GAP_PREFIX, Gap, Merge
 from control_plane.record.paths import EVIDENCE_REF, TAG_PREFIX, tag_ref
@@ -75,7 +75,7 @@ def survey(repository: Repository, journal: Journal | None) -> Survey:
     every_link = journal.links() if journal else []
     links = [link for link in every_link if link.standing != "lost"]
     ref = repository.refs(EVIDENCE_REF).get(EVIDENCE_REF)
-    chain = list(walk_chain(repository))[::-1] if ref and repository.is_whole(ref) else []
+    chain = whole_chain(repository) if ref and repository.is_whole(ref) else []
     if ref and not chain and ref not in {link.commit for link in every_link}:
         raise GateError(
             f"{EVIDENCE_REF} points at {ref[:12]}, whose objects are not all there.",

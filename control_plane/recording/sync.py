@@ -7,7 +7,7 @@ from securesystemslib.signer import Key
 
 from control_plane.errors import GateError
 from control_plane.git.repository import Repository
-from control_plane.record.chain import FETCH_HINT, walk_chain
+from control_plane.record.chain import FETCH_HINT, whole_chain
 from control_plane.record.files import landings_in
 from control_plane.record.paths import EVIDENCE_REF, TAG_PREFIX, tag_ref
 from control_plane.record.verifier import verify_entry
@@ -28,8 +28,10 @@ def sync_gate(repository: Repository, recorder: Recorder, keys: Sequence[Key], a
     inherit = accept_gap and not recorder.journal.links()
     mended = recorder.mend(keys, inherit=inherit, accept_gap=accept_gap)
     with locked(repository.common_dir):
-        tags = restore_tags(repository, recorder.known.entries())
-    files = recorder.write_all_files()
+        known, files = recorder.known.entries(), Restored([], [])
+        tags = restore_tags(repository, known)
+        if recorder.writes_files():
+            files = write_files(repository, known, recorder.known.gate_moves(), overwrite=False)
     entries = [f"{name} in {EVIDENCE_REF}" for name in mended.restored]
     return Synced(entries + tags.restored + files.restored, tags.differing + files.differing, mended.taken_in)
 
@@ -37,7 +39,7 @@ def sync_gate(repository: Repository, recorder: Recorder, keys: Sequence[Key], a
 def sync_clone(repository: Repository, keys: Sequence[Key]) -> Synced:
     """In a clone that has no gate of its own."""
     with locked(repository.common_dir):
-        entries = [verify_entry(entry, keys) for entry in list(walk_chain(repository))[::-1]]
+        entries = [verify_entry(entry, keys) for entry in whole_chain(repository)]
         if not entries and repository.refs(tag_ref(TAG_PREFIX)):
             raise GateError(f"There are landings' tags here, but no {EVIDENCE_REF}.", FETCH_HINT)
         tags, files = restore_tags(repository, entries), Restored([], [])

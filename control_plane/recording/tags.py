@@ -17,12 +17,13 @@ class Restored(NamedTuple):
 
 def restore_tags(repository: Repository, entries: Sequence[VerifiedEntry]) -> Restored:
     present = repository.refs(tag_ref(TAG_PREFIX)) if entries else {}
+    whole = repository.store.sizes_of_those_present([*present.values()])
     missing, differing = {}, []
     for landing in landings_in(entries):
         tagged = present.get(tag_ref(landing.tag))
         if tagged not in (None, landing.tag_object):
             differing.append(landing.tag)
-        elif not (tagged and repository.store.has(tagged)) and repository.store.has(landing.commit):
+        elif tagged not in whole and repository.store.has(landing.commit):
             missing[landing.tag] = tag_object(repository.algorithm, landing)
     if missing:
         repository.add_objects(missing.values())
