@@ -5,6 +5,7 @@ from typing import Any
 from control_plane.gate.views import ProofView, Summary
 from control_plane.server.registry import Answer
 from control_plane.state.request import OPEN_STATES, Outcome
+from control_plane.state.tokens import Caller
 
 _ALWAYS = ("state", "request_id", "title", "branch", "rehearsal", "merge")
 _OUTCOME = ("tag", "tree", "diff_sha", "note", *Outcome.model_fields)
@@ -13,11 +14,13 @@ _READ_REVIEW = "A reviewer asks for changes: read them with uni_read_change, par
 _READ_OUTPUT = "Read all its output with uni_read_change, parts `tests`, `stdout` and `stderr`."
 
 
-def answer_about(summary: Summary, audit_id: str | None = None) -> Answer:
+def answer_about(summary: Summary, caller: Caller, audit_id: str | None = None) -> Answer:
     def facts(*names: str) -> dict[str, Any]:
         return summary.model_dump(include={*_ALWAYS, *names, *(["reviews"] if summary.reviews else [])})
 
     step = " ".join(filter(None, [summary.how_to_fix, next_step(summary)]))
+    if step and caller.role == "reviewer":
+        step = _reviewer_s_step(summary, caller.name)
     if summary.state == "landed" and summary.merge.awaits_its_proposer:
         return Answer(facts(*_OUTCOME), "pending" if summary.merge.state == "queued" else "C", step, audit_id)
     if summary.state == "landed":
@@ -64,6 +67,12 @@ def next_step(summary: Summary) -> str | None:
         case "error":
             return f"Nothing landed. Tell the operator the `reason`. {_how_to_ask_again(summary)}"
     return _how_to_ask_again(summary)
+
+
+def _reviewer_s_step(summary: Summary, reviewer: str) -> str:
+    if summary.state == "pending" and reviewer not in summary.reviews:
+        return "Read it with uni_read_change, and give your verdict with uni_review_change."
+    return "Nothing here is for you to do. approvals_pending lists the requests that wait."
 
 
 def _how_to_mend(proof: ProofView) -> str:

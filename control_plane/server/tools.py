@@ -52,7 +52,7 @@ async def _outcome(call: Call, handled: Handled, seconds: float) -> Answer:
     async for summary in call.gate.follow(handled.request.id, min(seconds, allowed)):
         if news := _progress(summary):
             await call.report_progress(f"Request {summary.request_id} {news}.")
-    return answer_about(summary, handled.audit_id)
+    return answer_about(summary, call.caller, handled.audit_id)
 
 
 def _progress(summary: Summary) -> str | None:

@@ -170,6 +170,18 @@ def test_a_reviewer_signs_exactly_the_tree_and_the_receipt_names_them(gate, diff
     assert "already landed" in review(gate, request_id, "REJECT")["data"]["reason"]
 
 
+def test_a_reviewer_is_told_its_own_next_step_and_never_the_proposer_s(gate, diff):
+    def advice():
+        return gate.call("approvals_status", {"request_id": request_id}, gate.reviewer)["how_to_fix"]
+
+    request_id = gate.submit(diff)
+    assert "uni_review_change" in advice()
+    review(gate, request_id, "SIGN_WITH_CHANGES", "Rename it.")
+    assert advice().startswith("Nothing here is for you to do")
+    gate.decide(request_id, "deny")
+    assert advice().startswith("Nothing here is for you to do")
+
+
 def test_a_rejection_ends_the_request_with_its_text_as_the_note(gate, diff):
     request_id = gate.submit(diff)
     review(gate, request_id, "REJECT", "It is wrong.")
