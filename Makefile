@@ -1,7 +1,7 @@
 BIN := .venv/bin
 PYTEST_ARGS ?=
 # Most tests wait for a server for part of their time, so there are more of them at once than cores.
-WORKERS ?= 5
+WORKERS ?= 4
 
 .PHONY: demo test test-all lint bench up setup sandbox
 

@@ -132,6 +132,7 @@ def test_a_wrong_token_id_or_address_is_named(gate):
     assert "uni-gate serve" in gate.cli("log", env={"UNI_GATE_URL": "no-scheme"}, status=1).stderr
 
 
+@pytest.mark.slow
 def test_the_demo_shows_a_push_a_merge_a_refusal_a_fail_a_public_read_and_a_verify(gate, tmp_path):
     shown = gate.cli("demo", cwd=tmp_path, env={"TMPDIR": str(tmp_path)}).stdout
     steps = [

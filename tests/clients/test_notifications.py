@@ -49,6 +49,7 @@ def test_a_service_hears_each_step_with_the_title_as_text_and_no_diff(open_flow,
     assert ("blueberry" in str(posts), failures(gate)) == (False, [])
 
 
+@pytest.mark.slow
 def test_a_failure_is_logged_with_its_status_and_never_its_url(open_gate, receiver, tmp_path):
     talkative = "import logging\nlogging.getLogger('apprise').addHandler(logging.StreamHandler())\n"
     (tmp_path / "sitecustomize.py").write_text(talkative)  # Its warning for ntfy has the whole URL.
@@ -66,6 +67,7 @@ def test_a_failure_is_logged_with_its_status_and_never_its_url(open_gate, receiv
     assert SECRET not in gate.log.read_text() + gate.cli("doctor", status=None).stdout
 
 
+@pytest.mark.slow
 def test_a_receiver_that_drips_blocks_neither_later_posts_nor_the_stop(open_gate, receiver):
     hook = receiver(ENDLESS_HEADER, ENDLESS_BODY, 200, *[ENDLESS_HEADER] * 30)
     service = receiver(ENDLESS_BODY, 200, 200, *[ENDLESS_HEADER] * 30)
@@ -126,6 +128,7 @@ def refused_start(gate, env):
         (f"json://receiver.invalid/{SECRET}", "notify.urls: Input should be a valid list"),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_url_stops_the_start_and_is_not_shown_even_when_debugging(unstarted, urls, said):
     with (unstarted.state / "config.toml").open("a") as config:
         config.write(f"\n[notify]\nurls = {json.dumps(urls)}\n")
@@ -133,6 +136,7 @@ def test_a_bad_url_stops_the_start_and_is_not_shown_even_when_debugging(unstarte
     assert (said in done, SECRET in done) == (True, False), done
 
 
+@pytest.mark.slow
 def test_without_apprise_only_a_config_that_names_urls_is_refused(unstarted, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['apprise'] = None\n")
     unstarted.env["PYTHONPATH"] = str(tmp_path)

@@ -11,6 +11,7 @@ from control_plane.server.sizes import LEAST_ROOM, shortened_to
 from tests.support.flow import FlowGate
 from tests.support.gate import LAUNCHER, new_file, running_gate
 
+pytestmark = pytest.mark.xdist_group("reply_sizes")
 WIDE = "\N{PARTY POPPER}"  # Twelve characters in JSON.
 TITLE, NOTE = WIDE * 200, WIDE * 4000
 GLOBS = [f"vendor/{number}/{'x' * 40}/*" for number in range(1000)]
@@ -50,6 +51,7 @@ def joined(found, name):
     return [item for page in found for item in page[name]]
 
 
+@pytest.mark.slow
 def test_200_pending_requests_with_long_titles_are_each_listed_once_in_order(open_flow):
     gate = open_flow(env={"UNI_GATE_BRANCH__REHEARSE": "false"})
 

@@ -11,7 +11,7 @@ from tests.console.rig import button, gate_beside, visit
 from tests.support.flow import BY_HAND
 from tests.support.gate import new_file
 
-pytestmark = pytest.mark.needs("chromium")
+pytestmark = [pytest.mark.slow, pytest.mark.needs("chromium")]
 
 
 @pytest.fixture

@@ -76,6 +76,7 @@ def test_an_operator_sees_a_request_arrive_approves_it_watches_it_land_and_denie
     expect(page.locator(f"#request-{second} .badge")).to_have_text("denied")
 
 
+@pytest.mark.slow
 def test_a_link_from_another_site_works_through_sign_in_and_after_it(gate, tab):
     url = f"{gate.url}/requests/{file_one(gate)}"
     sign_in(tab, url, gate.operator_token)
@@ -130,6 +131,7 @@ def test_flags_come_first_and_must_be_acknowledged(gate, page):
     expect(page.locator("#state .badge")).to_have_text("PASS")
 
 
+@pytest.mark.slow
 def test_what_is_folded_is_counted_and_all_of_it_unfolds(gate, page):
     files = {f"many/{number:03}.txt": f"file {number}\n" for number in range(320)}
     files = {"long.txt": "".join(f"line {number}\n" for number in range(2000))} | files
@@ -163,6 +165,7 @@ def test_the_page_notices_when_the_branch_moves(gate, page):
     expect(page.locator("#grounds")).to_contain_text("main has moved 1 commit")
 
 
+@pytest.mark.slow
 def test_more_tabs_than_connections_all_stay_live_until_the_token_is_revoked(gate, tab):
     sign_in(tab, gate.url, gate.add_token("leaver", "operator"))
     tabs = [tab.context.new_page() for _ in range(7)]
@@ -176,6 +179,7 @@ def test_more_tabs_than_connections_all_stay_live_until_the_token_is_revoked(gat
         expect(each.get_by_label("Operator token")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_two_gates_on_one_host_keep_their_own_sessions_and_a_stopped_one_says_so(gate, page, tmp_path):
     with running_gate(tmp_path) as other:
         second = page.context.new_page()

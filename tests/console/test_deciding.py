@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from tests.console.rig import button, gate_beside, sign_in, visit
 from tests.support.gate import UNI_GATE
 
-pytestmark = [pytest.mark.needs("chromium"), pytest.mark.xdist_group("console_deciding")]
+pytestmark = [pytest.mark.slow, pytest.mark.needs("chromium"), pytest.mark.xdist_group("console_deciding")]
 NOTE = "    Indented.\nA second line."
 
 

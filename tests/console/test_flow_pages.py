@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from tests.console.rig import Beside, chromium, sign_in
 from tests.support.gate import new_file
 
-pytestmark = pytest.mark.needs("chromium")
+pytestmark = [pytest.mark.slow, pytest.mark.needs("chromium")]
 MARKUP = "<img src=x onerror=alert(1)>"
 
 

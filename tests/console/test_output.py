@@ -66,6 +66,7 @@ def test_30_000_coloured_lines_can_be_searched_jumped_through_and_downloaded(gat
 
 
 @in_a_browser
+@pytest.mark.slow
 def test_live_output_holds_still_under_a_selection_or_a_scroll_and_then_catches_up(gate, page):
     request_id = visit(page, gate, gate.add("slow"))
     output = page.locator("#live-stdout .output")

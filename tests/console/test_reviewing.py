@@ -10,7 +10,7 @@ from tests.console.rig import button, diff_of, gate_beside, visit
 from tests.support.proving import CODE, PROJECT, SHOP, SHOP_TESTS, TESTS, submit_files, with_pytest
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.needs("chromium"), pytest.mark.xdist_group("console_reviewing")]
+pytestmark = [pytest.mark.slow, pytest.mark.needs("chromium"), pytest.mark.xdist_group("console_reviewing")]
 
 LONG = "".join(f"line {number}\n" for number in range(1, 201))
 MANY = {f"old/{number}.md": "".join(f"{number} {line}\n" for line in range(20)) for number in range(260)}

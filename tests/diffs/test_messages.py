@@ -192,6 +192,7 @@ def test_a_last_mail_without_the_files_of_its_diffstat_is_no_empty_commit(trees)
 
 
 @pytest.mark.needs("hg")
+@pytest.mark.slow
 def test_mercurials_outputs_land_unless_they_quote_a_diff(trees, run):
     run("hg", "init")
     run("hg", "commit", "-Am", "Start")
@@ -229,6 +230,7 @@ def test_subversions_log_lands_unless_it_quotes_a_diff(trees, run, tmp_path):
 
 
 @pytest.mark.needs("brz")
+@pytest.mark.slow
 def test_breezys_log_lands_unless_it_only_mentions_a_change(trees, run):
     run("brz", "init")
     run("brz", "add")

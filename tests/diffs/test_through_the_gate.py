@@ -15,7 +15,7 @@ from control_plane.record.paths import RECEIPTS
 from tests.support.gate import running_gate
 from tests.support.large_diffs import PAST_A_LIMIT, ZEROS, new_files
 
-pytestmark = pytest.mark.needs("bwrap")
+pytestmark = [pytest.mark.needs("bwrap"), pytest.mark.xdist_group("diffs")]
 CASES = json.loads(Path(__file__).with_name("cases.json").read_bytes())
 
 

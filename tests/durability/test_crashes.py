@@ -11,6 +11,7 @@ from contextlib import suppress
 import httpx2
 import pytest
 
+from tests.effort import sampled
 from tests.support import altered_server
 from tests.support.fidelity import DEPLOYED_STATE, assert_faithful
 from tests.support.gate import LAUNCHER, SPEC, new_file, running_gate
@@ -68,7 +69,7 @@ def assert_lands_once(gate, request_id, diff, verdict):
 
 
 @pytest.mark.xdist_group("crashes")
-@pytest.mark.parametrize(("target", "when", "nth", "attempts"), BOUNDARIES)
+@pytest.mark.parametrize(("target", "when", "nth", "attempts"), sampled(BOUNDARIES))
 def test_a_kill_at_any_boundary_still_lands_exactly_once(gate, target, when, nth, attempts):
     crashed = crash_while_landing(gate, target, when, nth)
     for tag in gate.repo.git("tag").split():

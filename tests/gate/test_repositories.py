@@ -83,6 +83,7 @@ def test_a_repository_without_a_commit_gets_a_plain_message(open_gate, tmp_path)
     assert gate.land()["verdict"] == "PASS"
 
 
+@pytest.mark.slow
 def test_nothing_of_the_operator_s_git_set_up_runs_or_changes_the_result(open_gate, tmp_path):
     attributes = "* filter=spy diff=spy merge=spy ident text eol=crlf\n"
     repo, trace = Repo.create(tmp_path / "repo", CHECKING), tmp_path / "ran"

@@ -8,6 +8,7 @@ from contextlib import suppress
 import httpx2
 import pytest
 
+from tests.effort import sampled
 from tests.support import altered_server
 from tests.support.fidelity import DEPLOYED_STATE
 from tests.support.flow import BY_HAND, Clone, FlowGate
@@ -66,7 +67,7 @@ def assert_merged_once(gate, data, tip):
     gate.verify("--branch", "main", "--since", tip)
 
 
-@pytest.mark.parametrize(("target", "when", "nth"), STEPS)
+@pytest.mark.parametrize(("target", "when", "nth"), sampled(STEPS))
 def test_a_server_killed_at_any_step_merges_exactly_once(gate, target, when, nth):
     data, tip = land_two_files(gate)
     gate.kill()
@@ -97,6 +98,7 @@ def test_a_killed_adopt_is_finished_by_the_next(gate, target, when, nth):
 
 
 @pytest.mark.parametrize("target", ["state.journal.Journal.begin", "git.checkout.Checkout._publish_draft"])
+@pytest.mark.slow
 def test_ctrl_c_leaves_a_clean_checkout(gate, target):
     data, _ = land_two_files(gate)
     tip, status = gate.repo.commit({"moved": data["title"]}), gate.repo.git("status", "--porcelain")
@@ -109,6 +111,7 @@ def test_ctrl_c_leaves_a_clean_checkout(gate, target):
 
 
 @pytest.mark.parametrize("move", [("commit", "--allow-empty", "-m", "Mine"), ("switch", "-c", "elsewhere")])
+@pytest.mark.slow
 def test_adopt_changes_nothing_if_head_moves_while_it_tests(open_flow, tmp_path, move):
     gate, hold = open_flow(env=BY_HAND), tmp_path / "hold"
     data, _ = land_two_files(gate)

@@ -63,6 +63,7 @@ def test_the_commands_on_a_state_folder_need_no_sandbox(gate, command):
 
 
 @pytest.mark.parametrize("command", ["serve", "init", "demo", "doctor"])
+@pytest.mark.slow
 def test_what_needs_a_sandbox_says_so_and_makes_nothing(gate, command, tmp_path):
     env = {"UNI_GATE_STATE": str(tmp_path / "state")} if command != "doctor" else {}
     done = gate.cli(command, env=env, status=1)

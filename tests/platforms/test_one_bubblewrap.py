@@ -70,6 +70,7 @@ def test_one_bubblewrap_keeps(bench, promise):
     promise(bench)
 
 
+@pytest.mark.slow
 def test_a_change_lands_with_its_report_and_doctor_says_what_is_slower(open_gate):
     gate = open_gate(REPORTING | MANY_FILES)
     assert land_with_a_report(gate)["sandbox"]["layout"] == "single"

@@ -61,6 +61,7 @@ def test_the_lock_that_our_killed_git_left_is_cleared(open_flow, repo, nth):
     assert [path.name for path in repo.root.glob(".git/reftable/tables.list*")] == ["tables.list"]
 
 
+@pytest.mark.slow
 def test_a_lock_that_another_git_took_after_our_crash_is_named_and_left(open_flow, repo):
     gate = open_flow(repo=repo)
     request_id = crash_holding_the_lock(gate, 1)

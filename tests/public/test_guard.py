@@ -10,6 +10,7 @@ import pytest
 from schemas.public_folder import LEDGER
 from tests.public.rig import PROJECT, PublicServer, new_source, sha256, tool_call
 
+pytestmark = pytest.mark.xdist_group("public_guard")
 LIST = {"jsonrpc": "2.0", "id": 7, "method": "tools/list"}
 HEALTH = tool_call("get_health")
 POST = b"POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"

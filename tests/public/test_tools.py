@@ -11,6 +11,7 @@ from schemas.public_folder import LEDGER, MAX_BUNDLE_BYTES
 from schemas.validation import problems
 from tests.public.rig import TEMPLATES, PublicServer, sha256
 
+pytestmark = pytest.mark.xdist_group("public_tools")
 SHOW = {"air_level": "OFF", "program_scene": "STANDBY", "streaming": False, "colony_count": 0}
 
 

@@ -83,6 +83,7 @@ def is_closed_despite(client, drip):
 
 
 @pytest.mark.parametrize("sent", ["nothing", "headers", "body"])
+@pytest.mark.slow
 def test_idle_connections_past_the_limit_leave_room_for_waiting_calls_and_a_landing(serve, connect, sent):
     gate = serve(1024, HEADER_SECONDS=3600, TRANSFER_SECONDS=3600)
     watched = gate.file()
@@ -108,6 +109,7 @@ def test_a_burst_of_connections_never_outruns_the_cap(serve, connect):
     assert int(re.search(r"FDSize:\s*(\d+)", Path(f"/proc/{gate.process.pid}/status").read_text())[1]) <= 512
 
 
+@pytest.mark.slow
 def test_clients_that_stall_are_dropped_and_a_waiting_call_outlasts_them(serve, connect):
     gate = serve(1024, HEADER_SECONDS=1, TRANSFER_SECONDS=2)
     watched = gate.file()
