@@ -91,6 +91,17 @@ def test_a_link_from_another_site_works_through_sign_in_and_after_it(gate, tab):
     expect(button(tab, "Approve…")).to_be_visible()
 
 
+def test_no_button_shows_before_the_script_that_makes_it_work(gate, page):
+    def arrive_late(route):
+        page.wait_for_timeout(1500)
+        route.continue_()
+
+    page.route("**/static/decision.js", arrive_late)
+    page.goto(f"{gate.url}/requests/{file_one(gate)}", wait_until="commit")
+    button(page, "Deny…").click()
+    expect(page.get_by_label("Note for the agent")).to_be_visible(timeout=5000)
+
+
 def test_inbox_rows_stay_in_place_as_requests_come_and_go(gate, page):
     first, second = file_one(gate, launcher="runs/fail.sh"), file_one(gate)
     place = page.locator(f"#request-{second}").bounding_box()
