@@ -50,6 +50,12 @@ def missing_for(item):
     return next((name for name in programs if not shutil.which(name)), None)
 
 
+def is_slow(item):
+    """So is each case after the first, if each starts a gate of its own."""
+    is_later_case = hasattr(item, "callspec") and any(item.callspec.indices.values())
+    return bool(item.get_closest_marker("slow")) or (is_later_case and "open_gate" in item.fixturenames)
+
+
 def pytest_collection_finish():
     from tests.support import forks
 
@@ -62,7 +68,7 @@ def pytest_runtest_setup(item):
         if IN_CI:
             pytest.fail(f"CI must provide {missing}", pytrace=False)
         pytest.skip(f"{LEFT_OUT}needs {missing}")
-    if item.get_closest_marker("slow") and not IS_THOROUGH:
+    if is_slow(item) and not IS_THOROUGH:
         pytest.skip(f"{LEFT_OUT}slow, so it runs only in `make test-all`")
 
 
