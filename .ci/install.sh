@@ -15,11 +15,13 @@ from_debian+=(                                # For the recipes.
     cargo default-jdk-headless golang-go gotestsum junit4 libmaven-compiler-plugin-java
     libmaven-resources-plugin-java libsurefire-java
 )
-command -v npx >/dev/null || from_debian+=(nodejs npm)
 # From conda-forge, and put on PATH.
 tools=(cosign=3 docker-compose=5 kubernetes-client=1.34 kubernetes-server=1.34)
-# From conda-forge, and kept off PATH, where they would hide the system's Python and git.
-newest=(git=2 podman=5 python=3.14)
+[[ $(node --version 2>&1) = v26.* ]] || tools+=(nodejs=26)
+# From conda-forge, and kept off PATH, where they would hide the system's git.
+newest=(git=2 podman=5)
+# For /usr/local in the test image, which is where the public Python images have theirs.
+image_python=(--relocate-prefix /usr/local python=3.15 pip)
 
 # Usage: from_conda DIR PACKAGE...
 from_conda() {
@@ -38,6 +40,7 @@ from_conda() {
     fi
     from_conda "$home/tools" "${tools[@]}"
     from_conda "$home/newest" "${newest[@]}"
+    from_conda "$home/python" "${image_python[@]}"
     mkdir -p "$home/docker/cli-plugins"
     ln -sf "$home/tools/bin/docker-compose" "$home/docker/cli-plugins/"
 } >&2
@@ -45,5 +48,6 @@ from_conda() {
 cat <<EXPORTS
 export PATH=$home/tools/bin:\$PATH
 export DOCKER_CONFIG=$home/docker
+export UNI_TEST_IMAGE_PYTHON=$home/python
 export UNI_TEST_NEWEST=$home/newest
 EXPORTS

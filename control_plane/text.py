@@ -5,6 +5,8 @@ import json
 import re
 from collections.abc import Iterator
 
+lazy from control_plane.hidden import hidden_pattern  # Its tables would slow every command's start.
+
 _ASCII_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f]")
 # What `quote_path` and `code_span` give is signed, so this class must never change.
 _ESCAPED_IN_RECORDS = re.compile(
@@ -29,10 +31,6 @@ def hidden_positions(text: str, *, prose: bool = False) -> Iterator[int]:
     """Where `text` has a character that a terminal would obey or a reader would miss. Give whole lines."""
     if text.isascii():
         return (found.start() for found in _ASCII_CONTROL.finditer(text))
-    from control_plane.hidden import (
-        hidden_pattern,
-    )  # Here, since its tables would slow every command's start.
-
     return (found.start() for found in hidden_pattern(prose).finditer(text))
 
 

@@ -1,6 +1,6 @@
 # The two servers, as the targets `public` and `control-plane`. Build from the project's root.
-# BASE is any Debian-like image with Python 3.11+ and venv. The public server's has no git.
-ARG BASE=python:3.12-slim
+# BASE is any Debian-like image with Python 3.15+ and venv. The public server's has no git.
+ARG BASE=python:3.15-slim
 # The control plane's base needs the same Python. It gets git if it has none.
 ARG CONTROL_PLANE_BASE=${BASE}
 

@@ -1,6 +1,6 @@
 # The image that launchers run in. The worker arrives as source with each sandbox, so any image with
 # python3, git and the usual shell tools will do: build on this one, or on your own, to add a toolchain.
-ARG BASE=python:3.12-slim
+ARG BASE=python:3.15-slim
 FROM ${BASE}
 
 USER 0

@@ -9,27 +9,25 @@ from contextlib import suppress
 from ipaddress import ip_network
 from pathlib import Path
 
+lazy import uvicorn
+lazy from prometheus_client import start_http_server
+
 from public_mcp.source import LOOPBACK
 from schemas.replies import VERSION
+lazy from public_mcp.app import PublicApp
+lazy from public_mcp.connection import BoundedConnection
+lazy from public_mcp.folder import PublicFolder
+lazy from public_mcp.guard import Limits
 
 
 def main() -> None:
     options = _parser().parse_args()
-    from public_mcp.folder import PublicFolder
-
     folder = PublicFolder(options.root)
     if problem := folder.problem():
         sys.exit(
             f"uni-public-mcp: {options.root} {problem}.\n"
             "Give --root the public_root that `uni-gate init` printed, never the repository."
         )
-
-    import uvicorn
-    from prometheus_client import start_http_server
-
-    from public_mcp.app import PublicApp
-    from public_mcp.connection import BoundedConnection
-    from public_mcp.guard import Limits
 
     is_ipv6 = ":" in options.host
     host = f"[{options.host}]" if is_ipv6 else options.host

@@ -23,7 +23,7 @@ class BoundedConnection(HttpToolsProtocol):
         self._watchdog.cancel()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._unparsed_bytes += len(data)
         super().data_received(data)
         if self._unparsed_bytes > MAX_HEADER_BYTES and not self.transport.is_closing():

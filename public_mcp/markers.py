@@ -1,18 +1,16 @@
 """The markers that say whether a tool changes anything, and the start-up check on them."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
-
-Tool = TypeVar("Tool", bound=Callable[..., Any])
+from typing import Any
 
 
 class ReadOnly:
-    def __call__(self, tool: Tool) -> Tool:
+    def __call__[Tool: Callable[..., Any]](self, tool: Tool) -> Tool:
         vars(tool)["read_only"] = True
         return tool
 
 
-def Mutates(tool: Tool) -> Tool:
+def Mutates[Tool: Callable[..., Any]](tool: Tool) -> Tool:
     vars(tool)["mutates"] = True
     return tool
 

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import mcp.types as types
 from mcp.server.context import ServerRequestContext
@@ -15,8 +15,6 @@ from public_mcp.markers import require_read_only
 from public_mcp.tools import Tool, refusal
 from schemas.calls import meant_for_the_tool
 from schemas.replies import PUBLIC_SERVER, VERSION
-
-Result = TypeVar("Result")
 
 _INSTRUCTIONS = (
     "The read-only public record of a uni-gate: its ledger, receipts and signed attestations. "
@@ -73,7 +71,7 @@ def build_server(folder: PublicFolder, tools: Sequence[Tool]) -> Server[Any]:
     return server
 
 
-def _always(result: Result) -> Callable[[object, object], Awaitable[Result]]:
+def _always[Result](result: Result) -> Callable[[object, object], Awaitable[Result]]:
     async def handler(_context: object, _params: object) -> Result:
         return result
 

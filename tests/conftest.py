@@ -60,7 +60,7 @@ def pytest_collection_finish():
     from tests.support import forks
 
     forks.allow()
-    gc.freeze()  # Or the collector walks every module and test again and again.
+    gc.set_threshold(50_000)  # Or the collector walks every module and test again and again.
 
 
 def pytest_runtest_setup(item):

@@ -21,7 +21,7 @@ class Message(NamedTuple):
     description: str
 
     @classmethod
-    def parse(cls, text: str) -> "Message":
+    def parse(cls, text: str) -> Message:
         title, _, description = text.partition("\n\n")
         return cls(title.strip(), description.strip("\n"))
 

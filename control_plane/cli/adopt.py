@@ -8,6 +8,19 @@ import typer
 from control_plane.cli.options import HERE, Json, Keys, Landing, Repo
 from control_plane.cli.terminal import note, print_json, say, show_output
 from control_plane.errors import GateError
+lazy from control_plane.cli.opening import open_local_gate
+lazy from control_plane.clock import now
+lazy from control_plane.merging.adopt import adopt as adopt_landing
+lazy from control_plane.merging.stack import Candidate
+lazy from control_plane.record.signing import read_public_key
+lazy from control_plane.record.verifier import verify_landing
+lazy from control_plane.runs.archive import RunArchive
+lazy from control_plane.runs.queue import RunQueue
+lazy from control_plane.runs.runner import open_runner
+lazy from control_plane.state.audit import write_audit
+lazy from control_plane.state.requests import Requests
+lazy from control_plane.state.runs import RunTable
+lazy from control_plane.state.tokens import LOCAL_USER, Tokens
 
 
 def adopt(
@@ -18,20 +31,6 @@ def adopt(
     as_json: Json = False,
 ) -> None:
     """Verify a landing, and merge it onto the checked-out branch."""
-    from control_plane.cli.opening import open_local_gate
-    from control_plane.clock import now
-    from control_plane.merging.adopt import adopt as adopt_landing
-    from control_plane.merging.stack import Candidate
-    from control_plane.record.signing import read_public_key
-    from control_plane.record.verifier import verify_landing
-    from control_plane.runs.archive import RunArchive
-    from control_plane.runs.queue import RunQueue
-    from control_plane.runs.runner import open_runner
-    from control_plane.state.audit import write_audit
-    from control_plane.state.requests import Requests
-    from control_plane.state.runs import RunTable
-    from control_plane.state.tokens import LOCAL_USER, Tokens
-
     with open_local_gate(repo) as (repository, state, config, database, recorder):
         keys, tag = (
             [recorder.key.public_key, *map(read_public_key, key or [])],

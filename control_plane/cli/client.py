@@ -15,6 +15,7 @@ import typer
 
 from control_plane.errors import GateError
 from control_plane.server.sizes import MOST_ROOM
+lazy from control_plane.state.folder import find_state
 
 DEFAULT_URL = "http://127.0.0.1:8095"
 _HEADERS = {
@@ -126,8 +127,6 @@ def gate_address(repo: Path, given: str | None = None) -> str:
 
 
 def _local_address(repo: Path) -> str:
-    from control_plane.state.folder import find_state
-
     with suppress(GateError, OSError):
         return find_state(repo).address.read_text()
     return DEFAULT_URL

@@ -8,6 +8,7 @@ import typer
 
 from control_plane.cli.options import HERE, Json, Repo
 from control_plane.cli.terminal import print_json, say
+lazy from control_plane.cli.client import gate_address
 
 ClientName = Literal["claude-code", "claude", "codex", "gemini", "gemini-cli", "cursor", "vscode", "stdio"]
 _TOKEN = "UNI_GATE_AGENT_TOKEN"
@@ -25,8 +26,6 @@ def connect(
     as_json: Json = False,
 ) -> None:
     """Print a client's settings, and a passage for AGENTS.md."""
-    from control_plane.cli.client import gate_address
-
     address = gate_address(repo, url)
     where, settings = _settings(client, f"{address}/prod-mcp")
     passage = _passage(address)

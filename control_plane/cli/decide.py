@@ -1,7 +1,7 @@
 """`show`, `approve` and `deny`."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -9,10 +9,9 @@ from control_plane.cli.options import HERE, Json, Repo, RequestId, Wait
 from control_plane.cli.request_page import request_lines
 from control_plane.cli.terminal import page, print_json
 from control_plane.errors import GateError
-
-if TYPE_CHECKING:
-    from control_plane.cli.operator_client import OperatorClient
-    from control_plane.gate.views import Detail
+lazy from control_plane.cli.following import await_outcome, print_outcome
+lazy from control_plane.cli.operator_client import OperatorClient, connect_operator
+lazy from control_plane.gate.views import Detail
 
 Note = Annotated[str | None, typer.Option("--note", metavar="TEXT", help="A note, which the agent gets.")]
 
@@ -27,8 +26,6 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show a request: its flags, diff, spec, review and launcher."""
-    from control_plane.cli.operator_client import connect_operator
-
     operator = connect_operator(repo)
     request = operator.detail(request_id)
     if receipt and request.state != "landed":
@@ -55,9 +52,6 @@ def approve(
     as_json: Json = False,
 ) -> None:
     """Show a request, ask, and land it."""
-    from control_plane.cli.following import await_outcome, print_outcome
-    from control_plane.cli.operator_client import connect_operator
-
     operator = connect_operator(repo)
     shown = operator.detail(request_id)
     if shown.state != "pending":
@@ -74,14 +68,11 @@ def approve(
 
 def deny(request_id: RequestId, note_text: Note = None, repo: Repo = HERE, as_json: Json = False) -> None:
     """Deny a request."""
-    from control_plane.cli.following import print_outcome
-    from control_plane.cli.operator_client import connect_operator
-
     operator = connect_operator(repo)
     print_outcome(operator.decide(operator.detail(request_id), "deny", note_text), as_json)
 
 
-def confirm(operator: "OperatorClient", request: "Detail") -> bool:
+def confirm(operator: OperatorClient, request: Detail) -> bool:
     page(request_lines(request, operator.texts(request)))
     verb = "Approve" if request.review or request.signatures else "Sign and approve"
     counts = f"{request.file_count} file(s), {request.flag_count} flag(s)"

@@ -6,6 +6,7 @@ import typer
 
 from control_plane.cli.options import HERE, Json, Repo
 from control_plane.cli.terminal import note, print_json, say, say_marked, show_output
+lazy from control_plane.gate.examination import examine
 
 
 def doctor(
@@ -16,8 +17,6 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Check the installation. It starts a real sandbox, and names the fix for each problem."""
-    from control_plane.gate.examination import examine
-
     diagnoses = []
     for diagnosis in examine(repo, launcher, note, show_output):
         diagnoses.append(diagnosis)

@@ -8,6 +8,14 @@ from control_plane.cli.options import HERE, AcceptGap, Json, Keys, Repo, Sandbox
 from control_plane.cli.paths import from_root
 from control_plane.cli.terminal import note, print_json, say
 from control_plane.errors import GateError
+lazy from control_plane.cli.client import DEFAULT_URL
+lazy from control_plane.cli.sandbox_choice import with_sandbox
+lazy from control_plane.config.load import load_config
+lazy from control_plane.gate.setup import create_gate, require_record_to_build_on, with_branch
+lazy from control_plane.git.repository import open_repository
+lazy from control_plane.publishing.folder import start_folder
+lazy from control_plane.record.signing import read_public_key
+lazy from control_plane.state.folder import state_folder_of
 
 
 def init(
@@ -30,15 +38,6 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Create the state folder, config, key and first tokens."""
-    from control_plane.cli.client import DEFAULT_URL
-    from control_plane.cli.sandbox_choice import with_sandbox
-    from control_plane.config.load import load_config
-    from control_plane.gate.setup import create_gate, require_record_to_build_on, with_branch
-    from control_plane.git.repository import open_repository
-    from control_plane.publishing.folder import start_folder
-    from control_plane.record.signing import read_public_key
-    from control_plane.state.folder import state_folder_of
-
     keys = [read_public_key(path) for path in key or []]
     papers = [path and from_root(repo, path) for path in (launcher, spec)]
     with open_repository(repo) as repository:

@@ -1,20 +1,17 @@
 """`pending` and `log`."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from control_plane.cli.options import HERE, Json, Repo
 from control_plane.cli.terminal import note, print_json, print_table, say
-
-if TYPE_CHECKING:
-    from control_plane.gate.views import Summary
+lazy from control_plane.cli.operator_client import connect_operator
+lazy from control_plane.gate.views import Summary
 
 
 def pending(repo: Repo = HERE, as_json: Json = False) -> None:
     """List the requests that wait for a decision."""
-    from control_plane.cli.operator_client import connect_operator
-
     _print_list(*connect_operator(repo).requests(state="pending"), as_json, "Nothing waits for a decision.")
 
 
@@ -39,14 +36,12 @@ def log(
     as_json: Json = False,
 ) -> None:
     """List past requests, and which of them are on the branch."""
-    from control_plane.cli.operator_client import connect_operator
-
     filters = {"verdict": verdict, "merge": merge, "proposer": proposer, "file": file, "search": search}
     requests, total = connect_operator(repo).requests(limit=limit, since=since, until=until, **filters)
     _print_list(requests, total, as_json, "No requests.")
 
 
-def _print_list(requests: list["Summary"], total: int | None, as_json: bool, if_empty: str) -> None:
+def _print_list(requests: list[Summary], total: int | None, as_json: bool, if_empty: str) -> None:
     if as_json:
         counted = {} if total is None else {"total": total}
         return print_json({"proposals": [each.model_dump() for each in requests]} | counted)
@@ -82,7 +77,7 @@ def _print_list(requests: list["Summary"], total: int | None, as_json: bool, if_
     return None
 
 
-def _proof_in_a_word(request: "Summary") -> str:
+def _proof_in_a_word(request: Summary) -> str:
     proof = request.rehearsal.proof if request.rehearsal and request.state == "pending" else None
     if proof is None:
         return ""

@@ -3,13 +3,12 @@
 import typer
 
 from control_plane.cli.options import HERE, Json, Landing, Repo, RequestId, Wait
+lazy from control_plane.cli.following import await_outcome, await_rehearsal, print_outcome
+lazy from control_plane.cli.operator_client import connect_operator
 
 
 def merge(landing: Landing, wait: Wait = True, repo: Repo = HERE, as_json: Json = False) -> None:
     """Queue a landing for its branch. One that failed is tested again."""
-    from control_plane.cli.following import await_outcome, print_outcome
-    from control_plane.cli.operator_client import connect_operator
-
     operator = connect_operator(repo)
     request = operator.act(landing, "merge")
     if wait:
@@ -21,9 +20,6 @@ def merge(landing: Landing, wait: Wait = True, repo: Repo = HERE, as_json: Json 
 
 def rerun(request_id: RequestId, wait: Wait = True, repo: Repo = HERE, as_json: Json = False) -> None:
     """Run a pending request's launcher again, on the record."""
-    from control_plane.cli.following import await_rehearsal, print_outcome
-    from control_plane.cli.operator_client import connect_operator
-
     operator = connect_operator(repo)
     request = operator.act(request_id, "rerun")
     if wait:

@@ -5,12 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from control_plane.errors import GateError
+lazy from control_plane.git.location import locate
 
 
 def from_root(repo: Path, path: str) -> str:
     """A path that exists from here is taken from here. Any other is taken from the repository's root."""
-    from control_plane.git.location import locate
-
     with suppress(GateError, ValueError):
         if os.path.lexists(path):
             here = Path(path).absolute()

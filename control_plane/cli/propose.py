@@ -10,6 +10,9 @@ from control_plane.cli.paths import from_root
 from control_plane.cli.request_page import outcome_lines
 from control_plane.cli.terminal import note, page, print_json, say
 from control_plane.errors import GateError
+lazy from control_plane.cli.client import connect
+lazy from control_plane.cli.sending import Change, send_change
+lazy from control_plane.gate.views import Standing
 
 STILL_OPEN = 3
 Text = str | None
@@ -41,9 +44,6 @@ def propose(
     as_json: Json = False,
 ) -> None:
     """Propose a change. Exits 0 on PASS, 3 while it is still open, and 1 otherwise."""
-    from control_plane.cli.client import connect
-    from control_plane.cli.sending import Change, send_change
-
     client, told = connect(repo, "agent"), set()
 
     def tell(message: str) -> None:
@@ -73,8 +73,6 @@ def print_reply(reply: dict[str, Any]) -> None:
     if "failed_field" in data:
         say(f"refused ({data['failed_field'] or 'by a fault'}): {data['reason']}", "bold red")
     elif "state" in data:
-        from control_plane.gate.views import Standing
-
         page(outcome_lines(Standing.model_validate(data)))
     else:
         say(f"It passes every check, and would land as {data['tag']} with the tree {data['tree']}.", "green")

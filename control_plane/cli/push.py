@@ -6,18 +6,17 @@ import typer
 
 from control_plane.cli.options import HERE, Repo
 from control_plane.errors import GateError
+lazy from control_plane.checks.target import own_branch
+lazy from control_plane.cli.opening import open_local_gate
+lazy from control_plane.git.door import push_as_the_user
+lazy from control_plane.git.repository import branch_ref
+lazy from control_plane.record.paths import EVIDENCE_REF, TAG_PREFIX, tag_ref
 
 
 def push(
     remote: Annotated[str, typer.Argument(help="A remote's name or address.")] = "origin", repo: Repo = HERE
 ) -> None:
     """Send the branch, the tags and the evidence ref, all or none."""
-    from control_plane.checks.target import own_branch
-    from control_plane.cli.opening import open_local_gate
-    from control_plane.git.door import push_as_the_user
-    from control_plane.git.repository import branch_ref
-    from control_plane.record.paths import EVIDENCE_REF, TAG_PREFIX, tag_ref
-
     with open_local_gate(repo) as gate:
         repository, branch = gate.repository, own_branch(gate.repository, gate.config)
         if branch is None:

@@ -2,18 +2,15 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from control_plane.cli.terminal import STYLES, Line
 from control_plane.text import one_line, quote_path
-
-if TYPE_CHECKING:
-    from control_plane.gate.views import Detail, Standing, Texts
+lazy from control_plane.gate.views import Detail, Standing, Texts
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", " ": ""}
 
 
-def request_lines(request: "Detail", texts: "Texts") -> Iterator[Line]:
+def request_lines(request: Detail, texts: Texts) -> Iterator[Line]:
     yield from headline(request)
     if request.description:
         yield from _section("Description")
@@ -60,7 +57,7 @@ def request_lines(request: "Detail", texts: "Texts") -> Iterator[Line]:
     yield from _quoted(request.summary)
 
 
-def headline(request: "Detail") -> Iterator[Line]:
+def headline(request: Detail) -> Iterator[Line]:
     yield one_line(request.title), "bold"
     yield f"Request {request.request_id} from {request.proposer}", "bold"
     if request.denials:
@@ -100,7 +97,7 @@ def headline(request: "Detail") -> Iterator[Line]:
             yield f"  {label:<10}{one_line(value)}", STYLES.get(value, "")
 
 
-def outcome_lines(request: "Standing") -> Iterator[Line]:
+def outcome_lines(request: Standing) -> Iterator[Line]:
     if request.verdict:
         yield from _quoted(request.output_tail)
         yield f"{request.verdict}: {request.why}", STYLES[request.verdict]
@@ -123,7 +120,7 @@ def outcome_lines(request: "Standing") -> Iterator[Line]:
         yield from _quoted(request.note)
 
 
-def _rehearsal(request: "Standing") -> str | None:
+def _rehearsal(request: Standing) -> str | None:
     rehearsal = request.rehearsal
     if rehearsal and rehearsal.state == "done":
         tests = f" ({rehearsal.tests})" if rehearsal.tests else ""
@@ -131,14 +128,14 @@ def _rehearsal(request: "Standing") -> str | None:
     return rehearsal.state if rehearsal else None
 
 
-def _proof(request: "Standing") -> str | None:
+def _proof(request: Standing) -> str | None:
     proof = request.rehearsal.proof if request.rehearsal else None
     if proof is None:
         return None
     return proof.summary if proof.counts.compared or proof.state == "done" else proof.state
 
 
-def _test_results(request: "Standing") -> Iterator[Line]:
+def _test_results(request: Standing) -> Iterator[Line]:
     rehearsal = request.rehearsal
     if rehearsal and rehearsal.tests:
         yield from _listed("Failed tests", rehearsal.failed_tests, rehearsal.tests.failed)
@@ -164,7 +161,7 @@ def _listed(title: str, items: Sequence[str], count: int) -> Iterator[Line]:
             yield f"  and {count - len(items):,} more", "dim"
 
 
-def _merge(request: "Standing") -> str:
+def _merge(request: Standing) -> str:
     merge, branch = request.merge, request.branch or "HEAD"
     text = {
         "unmerged": f"not on {branch}",

@@ -8,6 +8,8 @@ from control_plane.checks.bundle_form import make_bundle
 from control_plane.checks.titles import Message, message_of_commits, message_of_mail
 from control_plane.cli.client import Client
 from control_plane.errors import GateError
+lazy from control_plane.git import outgoing
+lazy from control_plane.git.repository import open_repository
 
 
 class Change(NamedTuple):
@@ -83,9 +85,6 @@ def _with_defaults(repo: Path, change: Change, status: dict[str, Any]) -> dict[s
 
 
 def _current_commits(repo: Path, branch: str, tip: str | None, limit: int) -> tuple[str, str, Message]:
-    from control_plane.git import outgoing
-    from control_plane.git.repository import open_repository
-
     with open_repository(repo) as repository, repository.store.quarantine() as store:
         head, shallow = repository.require_tip(None), repository.common_dir / "shallow"
         known = next(

@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from control_plane.cli.options import HERE, Repo
+lazy from control_plane.sandboxes.platform import require_linux
+lazy from control_plane.server.serve import serve as run
 
 
 def serve(
@@ -13,9 +15,6 @@ def serve(
     repo: Repo = HERE,
 ) -> None:
     """Run the gate: MCP, the API, the console and metrics."""
-    from control_plane.sandboxes.platform import require_linux
-
     require_linux()
-    from control_plane.server.serve import serve as run
 
     run(repo, host, port)

@@ -3,25 +3,23 @@
 from control_plane.cli.options import HERE, AcceptGap, Json, Keys, Repo
 from control_plane.cli.terminal import note, print_json, say
 from control_plane.errors import GateError
+lazy from control_plane.cli.opening import open_local_gate
+lazy from control_plane.gate.recovery import CHECK_THE_TOKENS
+lazy from control_plane.git.location import locate
+lazy from control_plane.git.repository import open_repository
+lazy from control_plane.record.signing import read_public_key
+lazy from control_plane.recording.sync import sync_clone, sync_gate
+lazy from control_plane.state.folder import state_folder_of
 
 
 def sync(key: Keys = None, accept_gap: AcceptGap = False, repo: Repo = HERE, as_json: Json = False) -> None:
     """Restore the record's refs and files from what is left."""
-    from control_plane.cli.opening import open_local_gate
-    from control_plane.git.location import locate
-    from control_plane.git.repository import open_repository
-    from control_plane.record.signing import read_public_key
-    from control_plane.recording.sync import sync_clone, sync_gate
-    from control_plane.state.folder import state_folder_of
-
     keys = [read_public_key(path) for path in key or []]
     if state_folder_of(locate(repo)).exists():
         with open_local_gate(repo) as gate:
             before = gate.recorder.journal.recovered_at()
             synced = sync_gate(gate.repository, gate.recorder, keys, accept_gap)
             if gate.recorder.journal.recovered_at() != before:
-                from control_plane.gate.recovery import CHECK_THE_TOKENS
-
                 note(
                     f"The state was older than the record, so its open requests end. {CHECK_THE_TOKENS}",
                     "yellow",

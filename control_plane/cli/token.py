@@ -1,23 +1,20 @@
 """`token`."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from control_plane.cli.options import HERE, Json, Repo
 from control_plane.cli.terminal import note, print_json, print_table, say
-
-if TYPE_CHECKING:
-    from control_plane.state.database import Database
+lazy from control_plane.state.database import Database
+lazy from control_plane.state.folder import find_state
+lazy from control_plane.state.tokens import Tokens
 
 token_commands = typer.Typer(no_args_is_help=True, help="Add, list and revoke named tokens.")
 Name = Annotated[str, typer.Argument(help="The holder's name, as receipts will show it.")]
 
 
-def _database(repo: Repo) -> "Database":
-    from control_plane.state.database import Database
-    from control_plane.state.folder import find_state
-
+def _database(repo: Repo) -> Database:
     return Database(find_state(repo).database)
 
 
@@ -34,8 +31,6 @@ def add_token(
     as_json: Json = False,
 ) -> None:
     """Make a token, and show it this once."""
-    from control_plane.state.tokens import Tokens
-
     with _database(repo) as database:
         token = Tokens(database).add(name, role, email)
     if as_json:
@@ -48,8 +43,6 @@ def add_token(
 @token_commands.command("list")
 def list_tokens(repo: Repo = HERE, as_json: Json = False) -> None:
     """List the tokens' names and roles."""
-    from control_plane.state.tokens import Tokens
-
     with _database(repo) as database:
         tokens = Tokens(database).listed()
     if as_json:
@@ -63,8 +56,6 @@ def list_tokens(repo: Repo = HERE, as_json: Json = False) -> None:
 @token_commands.command("revoke")
 def revoke_token(name: Name, repo: Repo = HERE, as_json: Json = False) -> None:
     """Revoke a token at once, with its console sessions."""
-    from control_plane.state.tokens import Tokens
-
     with _database(repo) as database:
         Tokens(database).revoke(name)
     if as_json:

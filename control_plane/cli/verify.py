@@ -4,16 +4,23 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy from securesystemslib.signer import Key
 
 from control_plane.cli.options import HERE, Json, Keys, Repo, Sandbox
 from control_plane.cli.terminal import print_json
 from control_plane.errors import GateError
-
-if TYPE_CHECKING:
-    from securesystemslib.signer import Key
+lazy from control_plane.cli.replay import open_replayer
+lazy from control_plane.cli.verify_chain import WORTH_SHARING, reports_on
+lazy from control_plane.cli.verify_report import Report, branch_as_json, conclude, conclude_branch, print_step
+lazy from control_plane.git.repository import open_repository
+lazy from control_plane.record.branch import check_branch
+lazy from control_plane.record.case import Case
+lazy from control_plane.record.cases import Cases
+lazy from control_plane.record.signing import read_public_key
+lazy from control_plane.state.folder import find_state
 
 
 def verify(
@@ -33,13 +40,6 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Check a landing offline, step by step. It needs no state folder and no server."""
-    from control_plane.cli.verify_chain import WORTH_SHARING, reports_on
-    from control_plane.cli.verify_report import Report, branch_as_json, conclude, conclude_branch, print_step
-    from control_plane.git.repository import open_repository
-    from control_plane.record.branch import check_branch
-    from control_plane.record.case import Case
-    from control_plane.record.cases import Cases
-
     everything = everything or branch is not None
     if everything == bool(tag or attestation) or (since and not branch):
         raise GateError(
@@ -60,8 +60,6 @@ def verify(
         else:
             replayer = None
             if replay:
-                from control_plane.cli.replay import open_replayer
-
                 replayer = stack.enter_context(open_replayer(repository, sandbox))
             cases = Cases(repository, keys, replayer)
             if attestation:
@@ -109,10 +107,7 @@ def verify(
         raise typer.Exit(1)
 
 
-def _trusted_keys(repo: Path, given: list[Path] | None) -> list["Key"]:
-    from control_plane.record.signing import read_public_key
-    from control_plane.state.folder import find_state
-
+def _trusted_keys(repo: Path, given: list[Path] | None) -> list[Key]:
     try:
         paths = given or [find_state(repo).public_key]
     except GateError as error:

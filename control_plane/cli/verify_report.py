@@ -20,7 +20,7 @@ class Report(NamedTuple):
     merge: Merge | None = None  # Once it has verified.
 
     @classmethod
-    def of(cls, case: Case, on_step: Callable[[StepResult], None] = lambda _: None) -> "Report":
+    def of(cls, case: Case, on_step: Callable[[StepResult], None] = lambda _: None) -> Report:
         report = cls(case.name, [])
         for step in walk_steps(case):
             report.steps.append(step)

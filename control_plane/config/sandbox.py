@@ -1,7 +1,6 @@
 """The sections that govern sandboxes and launchers."""
 
 import os
-import sys
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal
 
@@ -17,8 +16,8 @@ _RESERVED = ("/work/.git", "/proc", "/dev", "/sys")
 
 
 def _cores() -> int:
-    """Those that this process may use. Elsewhere than on Linux no launcher runs, but the config is read."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+    """Those that this process may use."""
+    return os.process_cpu_count() or 1
 
 
 class SandboxConfig(Section):
@@ -26,7 +25,7 @@ class SandboxConfig(Section):
     """Where launchers run: `bwrap`, `docker` or `kubernetes`. `init` writes its choice here."""
     image: str = "uni-gate-worker:1"
     """The image for `docker`. It needs `python3` and `git`."""
-    base_image: str = "python:3.12-slim"
+    base_image: str = "python:3.15-slim"
     """What `init` builds `image` from, if that is missing."""
     parallel: PositiveInt = Field(default_factory=_cores)
     """How many landings run at once. The default is the number of cores."""

@@ -95,4 +95,4 @@ def _mark_difference(before: Row, after: Row, styles: Styles) -> None:
 
 
 def _shared_length(first: str, second: str) -> int:
-    return len(list(takewhile(bool, map(str.__eq__, first, second))))
+    return len(list(takewhile(bool, map(str.__eq__, first, second, strict=False))))

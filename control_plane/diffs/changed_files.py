@@ -21,7 +21,7 @@ class Span(NamedTuple):
     new: range
 
     @classmethod
-    def at(cls, body: str, start: int) -> "Span | None":
+    def at(cls, body: str, start: int) -> Span | None:
         header = _HUNK.match(body, start)
         return header and cls(_numbers(*header.group(1, 2)), _numbers(*header.group(3, 4)))
 

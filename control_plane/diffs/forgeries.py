@@ -22,7 +22,7 @@ def passes_for_record(path: str, content: bytes) -> bool:
     """Whether it lies in what looks like a published folder, and has a receipt's or attestation's look."""
     names = path.split("/")
     for folder in (folder.split("/") for folder in BUNDLE_FOLDERS):
-        if (inner := names[len(folder) :]) and all(map(_reads_as, names, folder)):
+        if (inner := names[len(folder) :]) and all(map(_reads_as, names, folder, strict=False)):
             return _has_own_form(content) or any(_mentions(name, own) for name in inner for own in _OWN_NAMES)
     return False
 

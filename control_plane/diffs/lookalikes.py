@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 
 import regex
+lazy from confusable_homoglyphs.confusables import confusables_data  # Few diffs need it.
 
 _WORD = re.compile(r"\w+")
 _LETTERS = re.compile(r"[^\W\d_]+")
@@ -25,8 +26,6 @@ _SHORT_WORD = 3
 
 @cache
 def _ascii_twins() -> dict[int, str]:
-    from confusable_homoglyphs.confusables import confusables_data  # Here, as few diffs need to load it.
-
     return {
         ord(character): twin["c"]
         for key, twins in confusables_data.items()

@@ -47,7 +47,7 @@ class Handled(NamedTuple):
     audit_id: str | None = None  # None if nothing was written.
 
     @classmethod
-    def by(cls, event: Event) -> "Handled":
+    def by(cls, event: Event) -> Handled:
         return cls(event.request, event.audit_id)
 
 

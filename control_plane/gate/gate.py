@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import TypeVar
 
 from anyio import to_thread
 
@@ -61,7 +60,6 @@ _HEARTBEAT_SECONDS = 5
 _CHECKS_AT_ONCE = 2
 _RUNS_KEPT = timedelta(days=30)
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 
 class Gate:
@@ -219,7 +217,7 @@ class Gate:
             return self.intake.note_refusal(caller.name, refusal)
         return None
 
-    async def checking(self, work: Callable[[], T]) -> T:
+    async def checking[T](self, work: Callable[[], T]) -> T:
         return await asyncio.wrap_future(self._checkers.submit(work))
 
     async def follow(self, request_id: str, seconds: float) -> AsyncIterator[Summary]:

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_when_event_set, wait_exponential
 
@@ -38,7 +37,6 @@ from control_plane.text import sha256
 _SPARE_THREADS = 14  # So that a landing whose run is known need not wait behind those that await theirs.
 _AT_NEXT_START = "waiting for the server to start again"
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 
 @dataclass
@@ -198,7 +196,7 @@ class Lander:
             with suppress(Conflict):
                 self.register.end(request, "error", *explain(error), details=_discarded(progress.run))
 
-    def _retrying(
+    def _retrying[T](
         self,
         request_id: str,
         progress: Progress,

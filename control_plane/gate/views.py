@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from itertools import accumulate, takewhile
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -12,7 +12,6 @@ from control_plane.record.proof import Doubt, Place
 from control_plane.state.history import MergeState
 from control_plane.state.request import Flag, Review, Signature, State, TouchedFile, Verdict
 
-T = TypeVar("T")
 _LIST_CHARACTERS = 1200
 
 
@@ -22,7 +21,7 @@ class View(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-def first_few(items: Sequence[T]) -> list[T]:
+def first_few[T](items: Sequence[T]) -> list[T]:
     """The start of a list, in so little room that several such lists fit into one reply."""
     sizes = accumulate(len(json.dumps(item, default=dict)) + 2 for item in items)
     return list(items[: sum(1 for _ in takewhile(lambda size: size <= _LIST_CHARACTERS, sizes))])

@@ -6,6 +6,7 @@ import subprocess
 import threading
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from subprocess import PIPE
 from typing import IO, Any, NamedTuple
@@ -81,12 +82,14 @@ class Git:
             self._git.update_environment(
                 **{f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
             )
+        # GitPython refuses options such as `--template`, in case a user gave them. Ours are all literals.
+        self._execute: Any = partial(self._git.execute, allow_unsafe_options=True)
         self._batch: Any = None
         self._batch_lock = threading.Lock()
 
     def attempt(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> Completed:
         with _as_file(stdin) as source:
-            status, stdout, stderr = self._git.execute(
+            status, stdout, stderr = self._execute(
                 ["git", *args],
                 istream=source,
                 env=env,
@@ -106,10 +109,10 @@ class Git:
     def line(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return decode(self.run(*args, stdin=stdin, env=env)).removesuffix("\n")
 
-    def stream(self, *args: str, stdin: bytes = b"") -> Generator[bytes, None, None]:
+    def stream(self, *args: str, stdin: bytes = b"") -> Generator[bytes]:
         """Output in pieces, for what may not fit in memory."""
         with _as_file(stdin) as source:
-            running = self._git.execute(["git", *args], istream=source, as_process=True)
+            running = self._execute(["git", *args], istream=source, as_process=True)
         with running.proc as process:
             yield from iter(lambda: process.stdout.read(1 << 20), b"")
             stderr = process.stderr.read()
@@ -121,7 +124,7 @@ class Git:
     ) -> Completed:
         """`while_locked` is called when git holds its locks, and has changed nothing yet."""
         command = ["git", "update-ref", "-m", reason, "--stdin"]
-        running = self._git.execute(command, istream=PIPE, as_process=True, pass_fds=[inherited])
+        running = self._execute(command, istream=PIPE, as_process=True, pass_fds=[inherited])
         with running.proc as process:
             with suppress(BrokenPipeError):
                 process.stdin.write(b"start\n" + commands + b"prepare\n")
@@ -149,7 +152,7 @@ class Git:
         with self._batch_lock:
             # Twice, since the process dies when Ctrl-C reaches the whole group.
             for _ in range(2):
-                self._batch = self._batch or self._git.execute(
+                self._batch = self._batch or self._execute(
                     ["git", "cat-file", "--batch-command"], istream=PIPE, as_process=True
                 )
                 with suppress(BrokenPipeError, EOFError):

@@ -45,7 +45,7 @@ class ObjectStore(TreeReader):
         self._listed = lru_cache(maxsize=256)(lambda tree: parse_tree(algorithm, self.read(tree)))
 
     @classmethod
-    def create(cls, git_dir: Path, objects: Path, algorithm: str) -> "ObjectStore":
+    def create(cls, git_dir: Path, objects: Path, algorithm: str) -> ObjectStore:
         (git_dir / "refs").mkdir()
         (git_dir / "HEAD").write_text("ref: refs/heads/unused\n")
         (git_dir / "config").write_text(
@@ -195,7 +195,7 @@ class ObjectStore(TreeReader):
         return self.git.run("diff-tree", "-p", "--binary", "--no-renames", old_tree, new_tree)
 
     @contextmanager
-    def quarantine(self, pack: bytes | None = None) -> Iterator["ObjectStore"]:
+    def quarantine(self, pack: bytes | None = None) -> Iterator[ObjectStore]:
         """A store with an empty index, whose new objects (and `pack`) never reach the repository."""
         with tempfile.TemporaryDirectory(dir=self.git_dir) as folder:
             store = self._quarantine_in(Path(folder))
@@ -205,11 +205,11 @@ class ObjectStore(TreeReader):
                 yield store
 
     @cached_property
-    def lasting_quarantine(self) -> "ObjectStore":
+    def lasting_quarantine(self) -> ObjectStore:
         """For one thread that tries thousands of patches, and reads no object from it."""
         return self._quarantine_in(Path(tempfile.mkdtemp(dir=self.git_dir)))
 
-    def _quarantine_in(self, folder: Path) -> "ObjectStore":
+    def _quarantine_in(self, folder: Path) -> ObjectStore:
         objects = folder / "objects"
         (objects / "info").mkdir(parents=True)
         (objects / "info/alternates").write_bytes(encode(f"{self.objects}\n"))

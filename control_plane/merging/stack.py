@@ -43,7 +43,7 @@ class Candidate:
         email_of: Callable[[str], str | None],
         asked_by: str | None,
         asked_at: datetime | None,
-    ) -> "Candidate":
+    ) -> Candidate:
         landing = entry.facts
         assert isinstance(landing, Landing)
         if MESSAGE in landing.entry_hashes():

@@ -48,7 +48,7 @@ class Outcomes:
             families[family_of(name)].append(outcome)
         return dict(families)
 
-    def fates(self, names: Iterable[str], knowing: Iterable["Outcomes"]) -> dict[str, Fate]:
+    def fates(self, names: Iterable[str], knowing: Iterable[Outcomes]) -> dict[str, Fate]:
         """Of those among `names` that did not pass. A failure that none of `knowing` has is a file's."""
         fates: dict[str, Fate] = {}
         kinds: dict[str, Fate] = {}
@@ -66,7 +66,7 @@ class Outcomes:
         outcomes = set(self.families.get(family, ()))
         return "missing" if not outcomes else "mixed" if len(outcomes) > 1 else outcomes.pop()
 
-    def _unloaded(self, missing: list[str], knowing: list["Outcomes"]) -> list[str]:
+    def _unloaded(self, missing: list[str], knowing: list[Outcomes]) -> list[str]:
         """A file that does not load is one failed test. Only some runners name it as its tests' scope."""
         files = {
             name.rpartition("::")[2]

@@ -26,7 +26,7 @@ class _Name(NamedTuple):
     parameters: str
 
     @classmethod
-    def of(cls, name: str) -> "_Name":
+    def of(cls, name: str) -> _Name:
         bare = without_parameters(name)
         return cls(bare.rpartition("::")[2], name[len(bare) :])
 

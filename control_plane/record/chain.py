@@ -55,11 +55,11 @@ class ChainEntry:
     name: str
 
     @classmethod
-    def at(cls, store: ObjectStore, commit: str) -> "ChainEntry":
+    def at(cls, store: ObjectStore, commit: str) -> ChainEntry:
         return cls.parse(store, commit, store.read(commit))
 
     @classmethod
-    def parse(cls, store: ObjectStore, commit: str, data: bytes) -> "ChainEntry":
+    def parse(cls, store: ObjectStore, commit: str, data: bytes) -> ChainEntry:
         name = one_line(message_of(data).partition("\n")[0].removeprefix(_SUBJECT))
         return cls(store, commit, header_values(data, "tree")[0], header_values(data, "parent"), name)
 

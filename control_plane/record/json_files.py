@@ -1,15 +1,11 @@
 """Reading the JSON files that an entry holds beside its attestation."""
 
-from typing import TypeVar
-
 from pydantic import BaseModel, ValidationError
 
 from control_plane.errors import GateError
 
-Model = TypeVar("Model", bound=BaseModel)
 
-
-def read_json(model: type[Model], content: bytes, what: str) -> Model:
+def read_json[Model: BaseModel](model: type[Model], content: bytes, what: str) -> Model:
     try:
         return model.model_validate_json(content)
     except ValidationError as error:

@@ -30,7 +30,7 @@ def read_lines(ledger: bytes | None) -> Iterator[Line]:
 def _row(text: str) -> Row | None:
     try:
         row = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     usable = isinstance(row, dict) and all(isinstance(row.get(key), str) for key in ("name", "verdict"))
     return row if usable else None

@@ -45,7 +45,7 @@ class Proof(Signed):
     runs: list[ProofRun] = []
 
     @classmethod
-    def read(cls, content: bytes) -> "Proof":
+    def read(cls, content: bytes) -> Proof:
         return read_json(cls, content, "The proof")
 
     @property

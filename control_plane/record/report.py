@@ -22,7 +22,7 @@ class Listing(BaseModel):
     passed: list[str]
 
     @classmethod
-    def read(cls, content: bytes) -> "Listing":
+    def read(cls, content: bytes) -> Listing:
         return read_json(cls, content, "The list of a run's tests")
 
     @property
@@ -36,7 +36,7 @@ class Report(NamedTuple):
     unreadable: str | None = None  # Why there are no counts. It is public.
 
     @classmethod
-    def of(cls, failed: Mapping[str, str], skipped: Sequence[str], passed: Sequence[str]) -> "Report":
+    def of(cls, failed: Mapping[str, str], skipped: Sequence[str], passed: Sequence[str]) -> Report:
         content = json.dumps({"failed": failed, "skipped": skipped, "passed": passed}, indent=0).encode()
         return cls(Counts(passed=len(passed), failed=len(failed), skipped=len(skipped)), content)
 

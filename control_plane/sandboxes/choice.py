@@ -16,6 +16,11 @@ from control_plane.sandboxes.runtime import Runtime, SnapshotRuntime
 from control_plane.sandboxes.snapshots import Snapshots
 from control_plane.sandboxes.spares import SupplyWithSpares
 from control_plane.sandboxes.supply import Supply
+lazy from control_plane.sandboxes.bwrap import host as bwrap_host
+lazy from control_plane.sandboxes.bwrap.runtime import Bubblewrap
+lazy from control_plane.sandboxes.docker import host as docker_host
+lazy from control_plane.sandboxes.docker.runtime import Docker
+lazy from control_plane.sandboxes.kubernetes.runtime import KubernetesRuntime
 
 
 def open_sandboxes(
@@ -40,17 +45,11 @@ def open_sandboxes(
 def _runtime(config: Config, folders: Folders, owner: str, cache: Path | None) -> Runtime:
     match config.sandbox.kind:
         case "bwrap":
-            from control_plane.sandboxes.bwrap.runtime import Bubblewrap
-
             return Bubblewrap(config.launcher, folders, cache)
         case "docker":
-            from control_plane.sandboxes.docker.runtime import Docker
-
             return Docker(config, folders, owner, serving=cache is not None)
         case "kubernetes":
             _check_kubernetes(config)
-            from control_plane.sandboxes.kubernetes.runtime import KubernetesRuntime
-
             return KubernetesRuntime(config, owner)
 
 
@@ -67,8 +66,6 @@ def _check_kubernetes(config: Config) -> None:
 
 
 def pick_sandbox() -> SandboxKind:
-    from control_plane.sandboxes.docker import host as docker_host
-
     return "docker" if docker_host.engine_answers() else "bwrap"
 
 
@@ -77,12 +74,8 @@ def set_up(config: Config, say: Callable[[str], None]) -> None:
     require_linux()
     match config.sandbox.kind:
         case "bwrap":
-            from control_plane.sandboxes.bwrap import host as bwrap_host
-
             bwrap_host.check()
         case "docker":
-            from control_plane.sandboxes.docker import host as docker_host
-
             docker_host.build_if_missing(config.sandbox, say)
         case "kubernetes":
             _check_kubernetes(config)
@@ -92,12 +85,8 @@ def advice(config: Config) -> list[str]:
     """What works here, but less well than it could. For after `set_up`."""
     match config.sandbox.kind:
         case "bwrap":
-            from control_plane.sandboxes.bwrap import host as bwrap_host
-
             return bwrap_host.advice()
         case "docker":
-            from control_plane.sandboxes.docker import host as docker_host
-
             return docker_host.advice()
         case "kubernetes":
             return []

@@ -38,7 +38,7 @@ def read_report(found: list[bytes] | str) -> Report | None:
         return Report(None, unreadable=str(error))
     except expat.ExpatError as error:
         return Report(None, unreadable=f"is not well-formed XML ({error})")
-    except (ValueError, LookupError):
+    except ValueError, LookupError:
         return Report(None, unreadable="is in an encoding that XML parsers do not know")
     return Report.of(reader.failed, reader.skipped, reader.passed)
 

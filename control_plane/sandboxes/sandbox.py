@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
-from typing import TypeVar
 
 from control_plane.config.sandbox import LauncherConfig
 from control_plane.config.section import MIB
@@ -34,7 +33,6 @@ from sandbox_worker.messages import (
 DOCTOR = "Run `uni-gate doctor`, which starts a sandbox and names the fix."
 _ROOM_OR_DOCTOR = f"{DOCTOR} A large tree or copy may need a higher `launcher.disk_mib` and `memory_mib`."
 _SET_UP_SECONDS = 600  # For each of the worker's own steps. The launcher's time starts at the report.
-_Answer = TypeVar("_Answer", Staged, Surveyed, Report)
 
 
 class Sandbox:
@@ -150,7 +148,9 @@ class Sandbox:
         # A launcher may end in time although the runtime tells of it late.
         return ended, "time" if late.is_set() and ended.code == KILLED else None
 
-    def _ask(self, frames: Iterable[bytes], expected: type[_Answer]) -> _Answer:
+    def _ask[Answer: (Staged, Surveyed, Report)](
+        self, frames: Iterable[bytes], expected: type[Answer]
+    ) -> Answer:
         with self._deadline(_SET_UP_SECONDS):
             for data in frames:
                 try:

@@ -30,7 +30,7 @@ class CappedConnection(HttpToolsProtocol):
     """A call may wait for the gate as long as it likes. The gate waits for a client only so long."""
 
     # Descriptors belong to the process, so all its connections share this. The stalest comes first.
-    _last_step: ClassVar[dict["CappedConnection", float]] = {}
+    _last_step: ClassVar[dict[CappedConnection, float]] = {}
     _watchdog: asyncio.TimerHandle
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]

@@ -3,14 +3,13 @@
 import json
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 USUAL_ROOM = 20_000
 LEAST_ROOM = 5000
 MOST_ROOM = 300_000  # A reply is sent twice, once escaped again, and the Python client takes 1 MiB.
 _TAIL = "output_tail"
 _TAIL_WEIGHT = 8  # Output can be read whole with uni_read_change, so it gives way first.
-T = TypeVar("T")
 
 
 class _Place(NamedTuple):
@@ -24,7 +23,7 @@ def size_of(value: object) -> int:
     return len(json.dumps(value))
 
 
-def as_many_as_fit(items: Iterable[T], room: int) -> list[T]:
+def as_many_as_fit[T](items: Iterable[T], room: int) -> list[T]:
     """At least one, so that a caller who pages always gets further."""
     kept: list[T] = []
     for item in items:

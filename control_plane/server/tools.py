@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from anyio import to_thread
 
@@ -24,7 +23,6 @@ from control_plane.state.tokens import Role
 
 _PROPOSERS: tuple[Role, ...] = ("agent", "operator")
 _EVERYONE: tuple[Role, ...] = (*_PROPOSERS, "reviewer")
-T = TypeVar("T")
 
 
 def _with_papers(call: Call, given: arguments.ChangeArguments) -> Proposal:
@@ -40,7 +38,7 @@ def _with_papers(call: Call, given: arguments.ChangeArguments) -> Proposal:
     )
 
 
-async def _about_a_request(work: Callable[[], T]) -> T:
+async def _about_a_request[T](work: Callable[[], T]) -> T:
     try:
         return await to_thread.run_sync(work)
     except (UnknownRequest, Conflict, Forbidden) as error:

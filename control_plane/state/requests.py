@@ -16,7 +16,7 @@ class Conflict(GateError):
     """The request is not in the state that the caller took it to be in."""
 
     @classmethod
-    def over(cls, request: Request) -> "Conflict":
+    def over(cls, request: Request) -> Conflict:
         return cls(f"The request is already {request.state}.", "The first decision is final.")
 
 

@@ -1,13 +1,11 @@
 """Reading a call's body or query, with a refusal that names the field at fault."""
 
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
 from control_plane.errors import Refusal
 from control_plane.state.request import MAX_NOTE
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class DecisionBody(BaseModel):
@@ -16,7 +14,7 @@ class DecisionBody(BaseModel):
     note: Annotated[str | None, Field(max_length=MAX_NOTE)] = None
 
 
-def read_input(model: type[Model], given: bytes | dict[str, str]) -> Model:
+def read_input[Model: BaseModel](model: type[Model], given: bytes | dict[str, str]) -> Model:
     try:
         return model.model_validate_json(given) if isinstance(given, bytes) else model.model_validate(given)
     except ValidationError as error:

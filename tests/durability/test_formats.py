@@ -78,6 +78,7 @@ def test_a_gate_that_the_first_release_ran_goes_on_as_one_chain(tmp_path):
     old.mkdir()
     archive = Repo(Path(__file__).parents[2]).raw("-c", "safe.directory=*", "archive", FIRST_RELEASE)
     subprocess.run(["tar", "-x"], input=archive, cwd=old, check=True)
+    shutil.copy(Path(__file__).with_name("first_release_site.py"), old / "sitecustomize.py")
     files = {
         SPEC: f"---\ngate: fruit\nlauncher: {LAUNCHER}\n---\n",
         LAUNCHER: "#!/bin/sh -e\ntest ! -e bad\n",

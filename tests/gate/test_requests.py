@@ -193,7 +193,8 @@ def test_a_request_expires_and_an_agent_has_only_so_many(open_gate):
     gate.decide(first, "deny")
     gate.stop()
     gate.env["UNI_GATE_REQUESTS__EXPIRE_HOURS"] = "0.0001"
-    before, request_id = gate.repo.snapshot(), gate.start().file()
+    before = gate.repo.snapshot()
+    request_id = gate.start().propose()["data"]["request_id"]  # It may have expired by the reply.
     eventually(lambda: gate.facts(request_id)["state"] == "expired")
     assert gate.decide(request_id).status_code == 409
     assert gate.repo.snapshot() == before

@@ -36,6 +36,7 @@ def pretend():
         for attribute in filter(re.compile(pattern).fullmatch, dir(module)):
             delattr(module, attribute)
     sys.platform = "darwin"
+    os.process_cpu_count = os.cpu_count  # As `os` defines it where there is no affinity.
     # The standard library asks this module of macOS for the system's proxies.
     sys.modules["_scproxy"] = SimpleNamespace(_get_proxies=dict, _get_proxy_settings=dict)
     sys.addaudithook(refuse_linux_folders)

@@ -23,7 +23,7 @@ def image_with():
 
         def build(step):
             recipe = (
-                f"FROM {os.environ.get('UNI_GATE_SANDBOX__BASE_IMAGE', 'python:3.12-slim')}\nRUN {step}\n"
+                f"FROM {os.environ.get('UNI_GATE_SANDBOX__BASE_IMAGE', 'python:3.15-slim')}\nRUN {step}\n"
             )
             client.images.build(fileobj=BytesIO(recipe.encode()), tag=tag, rm=True)
             return tag

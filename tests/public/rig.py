@@ -28,7 +28,7 @@ from schemas.validation import problems
 from tests.support.repos import Repo
 
 PROJECT = Path(__file__).parents[2]
-NPX = ["npx", "--yes", "--prefer-offline", "--package", "node@22", "--package"]
+NPX = ["npx", "--yes", "--prefer-offline", "--package"]
 MCP_HEADERS = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
 TEMPLATES = {"viewer/runtime/templates.json": '{"groups": [{"scenes": ["STANDBY", "COLONY"]}]}'}
 _addresses = (str(IPv4Address("198.18.0.0") + number) for number in itertools.count(1))

@@ -5,6 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
+lazy from control_plane.cli.demo.story import tell_story
+lazy from control_plane.sandboxes.platform import require_linux
+
 
 def demo(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Let the demo play the operator.")] = False,
@@ -14,8 +17,5 @@ def demo(
     ] = None,
 ) -> None:
     """See it all in a scratch repository. It shows a push, a merge, a refusal, a FAIL and a verify."""
-    from control_plane.cli.demo.story import tell_story
-    from control_plane.sandboxes.platform import require_linux
-
     require_linux()
     tell_story(sandbox, ask=not yes and sys.stdin.isatty() and sys.stdout.isatty())

@@ -90,7 +90,7 @@ class _Server:
                 httpx2.get(f"{self._url}/healthz", trust_env=False, verify=False)
         return self._url
 
-    def __enter__(self) -> "_Server":
+    def __enter__(self) -> _Server:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -202,7 +202,7 @@ class Engine:
                     self.api.remove_container(name, v=True, force=True)
                 else:
                     self.api.remove_volume(name)
-        except (DockerException, OSError):
+        except DockerException, OSError:
             with self._connecting:
                 self._overdue.append((kind, name))
             return False

@@ -50,13 +50,13 @@ class Docker:
         batch = _BATCH if serving and config.sandbox.spares else 1
         self._scratches = Scratches(self._engine, config.launcher.disk_mib * MIB, batch, folders.in_tree)
 
-    def start(self, tree_mib: int = 0) -> "_Exec":
+    def start(self, tree_mib: int = 0) -> _Exec:
         return self._start(None, tree_mib)
 
-    def start_view(self, snapshot: str) -> "_Exec":
+    def start_view(self, snapshot: str) -> _Exec:
         return self._start(_volume_of(snapshot))
 
-    def start_builder(self, snapshot: str) -> "_Exec":
+    def start_builder(self, snapshot: str) -> _Exec:
         with reaching(), ExitStack() as undo:
             image = self._image()["Id"]
             self._engine.create_volume(_volume_of(snapshot), {})
@@ -84,7 +84,7 @@ class Docker:
     def close(self) -> None:
         self._engine.close()
 
-    def _start(self, snapshot: str | None, tree_mib: int = 0) -> "_Exec":
+    def _start(self, snapshot: str | None, tree_mib: int = 0) -> _Exec:
         launcher = with_room(self._config, tree_mib).launcher
         given = self._folders.mounts()
         with reaching(), ExitStack() as undo:
@@ -117,7 +117,7 @@ class Docker:
         # Podman would fill each with what it is to hide, and give /run a writable copy that has no limit.
         return {"/run": "mode=755,notmpcopyup"} | dict.fromkeys(places, "ro,mode=755,notmpcopyup")
 
-    def _start_worker(self, container: Container, image: str, limits: Limits, undo: ExitStack) -> "_Exec":
+    def _start_worker(self, container: Container, image: str, limits: Limits, undo: ExitStack) -> _Exec:
         api, info = self._engine.api, self._engine.info
         worker = [*python_command(worker_source()), f"user={LAUNCHER_USER}"]
         if self._engine.is_podman:  # Unlike Docker's, its own filter lets a launcher make namespaces.

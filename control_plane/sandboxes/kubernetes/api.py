@@ -50,7 +50,7 @@ def _settings(config: KubernetesConfig) -> Any:
 def _refusal(status: int, body: bytes | None) -> SandboxFault:
     try:
         message = json.loads(body or b"")["message"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         message = "no reason given"
     reason = f"The Kubernetes API answered {status} ({message})."
     if status == HTTPStatus.TOO_MANY_REQUESTS or status >= HTTPStatus.INTERNAL_SERVER_ERROR:

@@ -50,7 +50,7 @@ class Attachment:
         try:
             with self._turn:
                 self._connection.ping()
-        except (OSError, WebSocketException):
+        except OSError, WebSocketException:
             return False
         return not self.ended and not self._has(select.POLLRDHUP, 0)
 
