@@ -5,6 +5,7 @@ from pathlib import Path
 from control_plane.git.checkout import Checkout, InTheWay
 from control_plane.git.location import Location
 from control_plane.git.repository import Branch, Repository, branch_ref
+from control_plane.presence import is_there
 from control_plane.text import decode
 
 _UNDER_WAY = {
@@ -29,10 +30,10 @@ def require_at_rest(repository: Repository, branch: Branch) -> None:
         returns = any(
             decode(note.read_bytes()).strip() in (branch, branch_ref(branch))
             for note in notes
-            if note.exists()
+            if is_there(note)
         )
         for name, activity in _UNDER_WAY.items():
-            if (named or returns) and (location.git_dir / name).exists():
+            if (named or returns) and is_there(location.git_dir / name):
                 raise InTheWay(
                     f"{activity} is under way in the checkout ({name}).", "Finish or abort it first."
                 )
@@ -41,13 +42,13 @@ def require_at_rest(repository: Repository, branch: Branch) -> None:
 def _worktrees(repository: Repository, branch: Branch) -> list[tuple[Location, bool]]:
     """Each with whether the branch is checked out there."""
     own = repository.location
-    if branch is None or not (own.common_dir / "worktrees").exists():
+    if branch is None or not is_there(own.common_dir / "worktrees"):
         return [] if own.is_bare else [(own, branch in (None, repository.current_branch()))]
     found = []
     for block in repository.git.line("worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]:
         facts = dict(line.partition(" ")[::2] for line in block.split("\0"))
         root = Path(facts["worktree"])
-        if "bare" not in facts and (link := root / ".git").exists():
+        if "bare" not in facts and is_there(link := root / ".git"):
             git_dir = (
                 link if link.is_dir() else root / decode(link.read_bytes()).removeprefix("gitdir:").strip()
             )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from control_plane.errors import GateError
 from control_plane.git.location import Location, locate
+from control_plane.presence import is_there
 from control_plane.text import sha256
 
 
@@ -47,7 +48,7 @@ class StateFolder:
         return self.path / (configured or "public")
 
     def exists(self) -> bool:
-        return self.database.exists()
+        return is_there(self.database)
 
 
 def state_folder_of(location: Location) -> StateFolder:

@@ -99,6 +99,13 @@ def test_doctor_starts_a_sandbox_and_names_the_fix_for_each_finding(gate):
     assert "[2]" in found["ledger"]["detail"]
 
 
+def test_a_state_folder_that_cannot_be_looked_at_is_not_taken_for_no_gate(gate):
+    database = gate.state / "state.sqlite3"
+    database.unlink()
+    database.symlink_to(database)  # A loop stops even root, which no mode would.
+    assert str(database) in gate.cli("sync", status=1).stderr
+
+
 def test_help_loads_none_of_the_slow_libraries():
     code = "import sys, control_plane.cli.main; print(*sys.modules)"
     loaded = subprocess.run(

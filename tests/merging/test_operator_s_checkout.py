@@ -76,6 +76,25 @@ def test_only_the_worktree_that_has_the_branch_follows(gate):
     gate.repo.git("switch", "-q", "main")
 
 
+def test_the_branch_does_not_move_under_a_worktree_that_cannot_be_looked_at(open_flow):
+    gate = open_flow()
+    linked, aside = gate.folder / "linked", gate.folder / "aside"
+    gate.repo.git("switch", "-q", "-c", "side")
+    gate.repo.git("worktree", "add", "-q", linked, "main")
+    request_id, tip = gate.add("late"), gate.repo.head()
+    linked.rename(aside)
+    linked.symlink_to(linked)  # A loop stops even root, which no mode would.
+    gate.decide(request_id)
+    assert str(linked) in gate.held_up(request_id)
+    assert gate.repo.git("rev-parse", "main") == tip
+    gate.stop()  # For a moment the worktree will look deleted.
+    linked.unlink()
+    aside.rename(linked)
+    gate.start()
+    assert gate.outcome(request_id)["merge"]["state"] == "merged"
+    assert (Repo(linked).read("late"), Repo(linked).git("status", "--porcelain")) == ("new\n", "")
+
+
 def test_a_staged_edit_that_the_file_does_not_show_holds_the_merge_up_before_it_is_sealed(gate):
     request_id, committed = gate.submit(EDIT), gate.repo.read("fruit.txt")
     gate.repo.write({"fruit.txt": "precious\n"})
