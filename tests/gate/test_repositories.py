@@ -1,6 +1,5 @@
 """Repositories as operators really have them."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -151,7 +150,7 @@ def test_it_lands_a_change_to_this_project_whose_launcher_runs_this_project_s_te
     )
     folders = ", ".join(
         f'{{"source": "{path}", "target": "{path}"}}'
-        for path in {sys.prefix, os.path.realpath(sys.base_prefix)} - {"/usr"}
+        for path in {sys.prefix, sys.base_prefix} - {"/usr"}
     )
     gate, path = (
         open_gate(repo=repo, env={"UNI_GATE_LAUNCHER__READ_ONLY": f"[{folders}]"}),

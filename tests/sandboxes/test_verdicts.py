@@ -27,8 +27,8 @@ for _ in range(3):
 time.sleep(0.5)
 """
 FILL_MEMORY_FILE = """
-import os, time
-file = os.memfd_create("hoard")
+import ctypes, os, time
+file = ctypes.CDLL(None).memfd_create(b"hoard", 0)
 for _ in range(200):
     os.write(file, bytes(1 << 20))
 time.sleep(20)
