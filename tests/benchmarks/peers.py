@@ -1,7 +1,6 @@
 """Other ways to do the job, each with its quickest settings. Clean-up is never counted."""
 
 import logging
-import os
 import subprocess
 import sys
 import time
@@ -52,7 +51,7 @@ async def llm_sandbox(folder, image, clean_up):
 async def swe_rex(folder, image, clean_up):
     """Its server is mounted ready-made, so that it installs nothing at start-up."""
     logging.disable(logging.INFO)
-    shared = {sys.prefix, os.path.realpath(sys.base_prefix)} - {"/usr"}
+    shared = {sys.prefix, sys.base_prefix} - {"/usr"}
     options = ["--user=0", f"--volume={folder}:/work", f"--env=PATH={sys.prefix}/bin:/usr/bin:/bin"]
     deployment = DockerDeployment(
         image=image, pull="never", docker_args=options + [f"--volume={x}:{x}:ro" for x in shared]
