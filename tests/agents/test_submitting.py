@@ -44,6 +44,7 @@ def tools_of(gate, token):
     return asyncio.run(listed())
 
 
+@pytest.mark.slow
 def test_an_agent_that_has_read_nothing_is_told_the_way(gate):
     instructions, tools = tools_of(gate, gate.agent_token)
     assert ("uni_submit_change" in tools, "uni_review_change" in tools) == (True, False)
@@ -140,6 +141,7 @@ def test_every_part_can_be_read_whole_in_pages_that_fit(gate):
     assert gate.cli("show", request_id, "--output").stdout.startswith("1\n2\n")
 
 
+@pytest.mark.slow
 def test_a_long_list_comes_in_pages(gate):
     async def file_many():
         async with gate.session() as client:

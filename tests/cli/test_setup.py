@@ -19,6 +19,7 @@ def gate(tmp_path):
         yield gate
 
 
+@pytest.mark.slow
 def test_init_makes_private_state_outside_the_repository_and_never_overwrites(gate, tmp_path):
     repo = Repo.create(tmp_path / "other", BASE_FILES)
     before, env = repo.snapshot(), {"UNI_GATE_STATE": "", "XDG_STATE_HOME": str(tmp_path / "xdg")}

@@ -160,6 +160,7 @@ def test_on_a_terminal_the_demo_asks_for_each_approval(gate):
     )
 
 
+@pytest.mark.slow
 def test_the_python_client_in_the_docs_works(gate):
     code = re.search(
         r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/agents.md").read_text(), re.DOTALL

@@ -31,6 +31,7 @@ def failures(gate):
     return [(line["receiver"], line["error"], line["status"]) for line in lines if "receiver" in line]
 
 
+@pytest.mark.slow
 def test_a_service_hears_each_step_with_the_title_as_text_and_no_diff(open_flow, receiver):
     service = receiver()
     planted = {"apprise.py": "raise SystemExit(9)\n"}

@@ -91,6 +91,7 @@ def test_a_link_from_another_site_works_through_sign_in_and_after_it(gate, tab):
     expect(button(tab, "Approve…")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_no_button_shows_before_the_script_that_makes_it_work(gate, page):
     def arrive_late(route):
         page.wait_for_timeout(1500)
@@ -102,6 +103,7 @@ def test_no_button_shows_before_the_script_that_makes_it_work(gate, page):
     expect(page.get_by_label("Note for the agent")).to_be_visible(timeout=5000)
 
 
+@pytest.mark.slow
 def test_inbox_rows_stay_in_place_as_requests_come_and_go(gate, page):
     first, second = file_one(gate, launcher="runs/fail.sh"), file_one(gate)
     place = page.locator(f"#request-{second}").bounding_box()
@@ -161,6 +163,7 @@ def test_what_is_folded_is_counted_and_all_of_it_unfolds(gate, page):
     expect(page.locator(".bar")).not_to_contain_text("folded")
 
 
+@pytest.mark.slow
 def test_a_request_that_ends_elsewhere_can_no_longer_be_approved_here(gate, page):
     request_id = visit(page, gate, file_one(gate))
     button(page, "Approve…").click()
@@ -169,6 +172,7 @@ def test_a_request_that_ends_elsewhere_can_no_longer_be_approved_here(gate, page
     expect(page.locator("#approve, #deny, [data-opens]")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_the_page_notices_when_the_branch_moves(gate, page):
     visit(page, gate, file_one(gate))
     expect(page.locator("#grounds")).to_contain_text("is still the tip of main")
@@ -206,6 +210,7 @@ def test_two_gates_on_one_host_keep_their_own_sessions_and_a_stopped_one_says_so
     expect(second.get_by_role("alert")).to_contain_text("does not answer")
 
 
+@pytest.mark.slow
 def test_nothing_hides_beyond_the_edge_of_a_phone(gate, page):
     request_id = gate.file(new_file(f"{'n' * 200}.py", f"a = 1{' ' * 400}; hidden()\n{'x' * 900}\n"))
     page.set_viewport_size({"width": 360, "height": 700})

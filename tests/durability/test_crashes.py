@@ -100,6 +100,7 @@ def test_a_kill_inside_git_is_finished_and_only_our_own_locks_are_swept(gate, ev
 
 
 @pytest.mark.parametrize("content", ["", "1" * 40])
+@pytest.mark.slow
 def test_someone_else_s_lock_holds_a_landing_up_until_they_are_done(open_gate, content):
     gate = open_gate()
     gate.repo.write({".git/refs/uni/evidence.lock": content})

@@ -72,6 +72,7 @@ def test_a_migration_keeps_the_data_and_an_older_release_refuses_the_result(tmp_
         assert raw.execute("PRAGMA user_version").fetchone() == (len(released) + 1,)
 
 
+@pytest.mark.slow
 def test_a_gate_that_the_first_release_ran_goes_on_as_one_chain(tmp_path):
     """Landed, pending and half-written requests, all made by that release's own code."""
     old = tmp_path / "release"

@@ -149,8 +149,7 @@ def test_it_lands_a_change_to_this_project_whose_launcher_runs_this_project_s_te
         {name: text for name, text in BASE_FILES.items() if name != "fruit.txt"} | {LAUNCHER: launcher}
     )
     folders = ", ".join(
-        f'{{"source": "{path}", "target": "{path}"}}'
-        for path in {sys.prefix, sys.base_prefix} - {"/usr"}
+        f'{{"source": "{path}", "target": "{path}"}}' for path in {sys.prefix, sys.base_prefix} - {"/usr"}
     )
     gate, path = (
         open_gate(repo=repo, env={"UNI_GATE_LAUNCHER__READ_ONLY": f"[{folders}]"}),

@@ -48,6 +48,7 @@ def appending(name, line):
     return f"--- a/{name}\n+++ b/{name}\n@@ -9 +9,2 @@\n 8\n+{line}\n"
 
 
+@pytest.mark.slow
 def test_union_and_binary_count_and_no_driver_filter_or_hook_runs(open_flow, tmp_path):
     attributes = "news merge=union\nlock merge=binary\nown merge=mine filter=mine\n"
     gate = open_flow(

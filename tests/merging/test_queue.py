@@ -63,6 +63,7 @@ def test_one_approval_puts_one_signed_commit_on_the_branch(open_flow, bare):
     repo.git("fsck", "--strict")
 
 
+@pytest.mark.slow
 def test_in_a_batch_a_clash_and_a_conflict_stop_only_the_later_change(open_flow):
     gate = open_flow()
     base = gate.repo.head()

@@ -58,6 +58,7 @@ def test_a_change_is_proposed_decided_merged_and_verified_from_another_machine(g
 
 
 @pytest.mark.parametrize("command", ["token list", "audit", "sync"])
+@pytest.mark.slow
 def test_the_commands_on_a_state_folder_need_no_sandbox(gate, command):
     assert gate.cli(*command.split()).stdout
 

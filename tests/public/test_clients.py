@@ -25,6 +25,7 @@ def red_team(url):
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
+@pytest.mark.slow
 def test_the_stock_python_client_calls_a_tool_and_is_told_of_the_limit(server, mode):
     async def talk():
         async with Client(server.url, mode=mode) as client:

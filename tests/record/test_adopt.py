@@ -15,6 +15,7 @@ def outside_git(repo):
     return state, repo.git("ls-files", "--stage")
 
 
+@pytest.mark.slow
 def test_three_agents_on_one_base_are_adopted_in_turn_and_a_bad_combination_is_stopped(open_gate):
     gate = open_gate(GATED | {LAUNCHER: "! test -e ann -a -e dee\n"})
     repo, base = gate.repo, gate.repo.head()

@@ -199,6 +199,7 @@ def test_without_a_branch_in_the_config_a_request_keeps_the_one_that_head_named(
     assert [gate.approve(each)["verdict"] for each in (first, second)] == ["PASS", "PASS"]
 
 
+@pytest.mark.slow
 def test_a_fault_of_git_is_not_taken_for_staleness(open_gate, tmp_path):
     broken = tmp_path / "broken"
     wrapper = (

@@ -152,6 +152,7 @@ def test_when_both_have_lost_a_landing_one_command_goes_on_with_a_signed_note(op
     assert "Nothing was missing" in gate.cli("sync", "--accept-gap").stdout
 
 
+@pytest.mark.slow
 def test_an_older_backup_catches_up_and_ends_its_open_requests(open_gate, tmp_path):
     gate = open_gate(PICKY)
     gate.land()

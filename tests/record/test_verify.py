@@ -305,6 +305,7 @@ def test_a_stock_cosign_checks_the_claims_by_the_recipe_in_the_docs(stranger, tm
         assert subprocess.run(["sh", "-ec", recipe], cwd=tmp_path).returncode == status
 
 
+@pytest.mark.slow
 def test_a_long_chain_is_verified_in_order_and_a_fault_far_into_it_is_found(open_gate):
     gate = open_gate()
     landed = [gate.land(new_file(str(number))) for number in range(5)]

@@ -85,6 +85,7 @@ def test_a_server_that_ran_out_of_descriptors_signs_no_memory_limit(open_gate):
     ("sandbox", "limit", "timeout"),
     [("bwrap", "memory", "600"), pytest.param("docker", "time", "3", marks=pytest.mark.docker)],
 )
+@pytest.mark.slow
 def test_a_suspended_server_signs_no_limit_that_it_could_not_enforce(open_gate, sandbox, limit, timeout):
     seconds = unique_sleep().replace("120.", "10.")
     env = {"UNI_GATE_LAUNCHER__TIMEOUT_SECONDS": timeout}

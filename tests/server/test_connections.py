@@ -96,6 +96,7 @@ def test_idle_connections_past_the_limit_leave_room_for_waiting_calls_and_a_land
     assert [status(client) for client in waiting] == [200] * 200
 
 
+@pytest.mark.slow
 def test_a_burst_of_connections_never_outruns_the_cap(serve, connect):
     gate = serve(800)
     os.kill(gate.process.pid, signal.SIGSTOP)
