@@ -16,15 +16,14 @@ def fingerprint() -> str:
     """
     with open(_BOOT, "rb") as file:
         facts = [file.read().decode()]
-    device, folders = os.stat(".").st_dev, ["."]
+    folders = ["."]
     for folder in folders:
         has_dates = not folder.startswith(_OBJECTS)
         with os.scandir(folder) as entries:
             for entry in entries:
                 if entry.is_dir(follow_symlinks=False):
                     facts.append(entry.path)
-                    if entry.stat().st_dev == device:  # Or it is a configured folder, mounted here.
-                        folders.append(entry.path)
+                    folders.append(entry.path)
                 elif has_dates:
                     facts.append(f"{entry.path} {entry.stat(follow_symlinks=False).st_ctime_ns}")
                 else:

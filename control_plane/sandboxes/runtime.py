@@ -90,7 +90,7 @@ class SnapshotRuntime(Runtime, Protocol):
     """A kind that can give sandboxes a copy-on-write view of a tree that was staged once."""
 
     def start_builder(self, snapshot: str) -> Process:
-        """A sandbox whose /work outlives it, under the name `snapshot`."""
+        """A sandbox whose /work outlives it, under the name `snapshot`. What is there already stays."""
 
     def start_view(self, snapshot: str) -> Process:
         """A sandbox whose /work starts as the snapshot, and cannot change it."""

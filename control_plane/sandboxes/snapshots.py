@@ -14,13 +14,14 @@ from pathlib import Path
 from control_plane.errors import GateError
 from control_plane.sandboxes.differences import Differences
 from control_plane.sandboxes.kept_snapshot import KeptSnapshot, read_note, write_note
-from control_plane.sandboxes.runtime import SnapshotRuntime, TransientFault
+from control_plane.sandboxes.runtime import Process, SnapshotRuntime, TransientFault
 from control_plane.sandboxes.sandbox import Sandbox
 from control_plane.sandboxes.tree_date import TreeDate
 
 SMALL = 100  # Objects. So few are staged faster than a view is mounted.
 _DRIFTED = 200  # Objects of difference at which a new snapshot pays for itself.
 _RETRY_SECONDS = 300
+Start = Callable[[str], Process]
 When = Callable[[Callable[[], None]], object]
 """Does a chore, now or on another thread."""
 
@@ -59,8 +60,9 @@ class Snapshots:
                 later(partial(self._runtime.drop, name))
                 continue
             snapshot, is_untouched = _Snapshot(kept.tree, kept.date, name), False
-            with suppress(GateError, OSError), self._trial_view(snapshot, later) as view:
-                is_untouched = view.fingerprint() == kept.fingerprint
+            start = self._runtime.start_builder  # Through an overlay, the look takes three times as long.
+            with suppress(GateError, OSError), self._visit(snapshot, start, later) as builder:
+                is_untouched = builder.fingerprint() == kept.fingerprint
             if is_untouched:
                 self._current = snapshot
             else:
@@ -75,7 +77,7 @@ class Snapshots:
             if snapshot is None:
                 return None
             snapshot.users += 1
-        return self._view_of(snapshot)
+        return self._sandbox_on(snapshot, self._runtime.start_view)
 
     def renew(self, tree: str) -> None:
         """Take a snapshot of `tree`, if that is worth it."""
@@ -127,29 +129,30 @@ class Snapshots:
         self._builder = builder = Sandbox(self._runtime.start_builder(snapshot.name), snapshot.date)
         try:
             builder.stage(snapshot.tree, self._differences)
+            fingerprint = builder.fingerprint()
         finally:
             builder.remove()
         snapshot.date = builder.date
         # Some kernels and file systems refuse overlays, and only a trial tells.
-        with self._trial_view(snapshot, call) as view:
-            fingerprint = view.fingerprint()
+        with self._visit(snapshot, self._runtime.start_view, call) as view:
             view.stage(snapshot.tree, self._differences)
         return KeptSnapshot(
             name=snapshot.name, tree=snapshot.tree, date=snapshot.date, fingerprint=fingerprint
         )
 
     @contextmanager
-    def _trial_view(self, snapshot: _Snapshot, when: When) -> Iterator[Sandbox]:
+    def _visit(self, snapshot: _Snapshot, start: Start, when: When) -> Iterator[Sandbox]:
+        """A sandbox that never gets a launcher."""
         snapshot.users += 1
-        view = self._view_of(snapshot)
+        sandbox = self._sandbox_on(snapshot, start)
         try:
-            yield view
+            yield sandbox
         finally:
-            when(view.remove)
+            when(sandbox.remove)
 
-    def _view_of(self, snapshot: _Snapshot) -> Sandbox:
+    def _sandbox_on(self, snapshot: _Snapshot, start: Start) -> Sandbox:
         try:
-            process = self._runtime.start_view(snapshot.name)
+            process = start(snapshot.name)
         except BaseException:
             self._release(snapshot)
             raise

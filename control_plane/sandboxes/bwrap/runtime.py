@@ -80,7 +80,7 @@ class Bubblewrap:
         if not can_nest(installed()[0]):
             raise SandboxFault("An overlay needs one bubblewrap inside another.", "See docs/sandboxes.md.")
         folder = self._folder(snapshot)
-        folder.mkdir(parents=True)
+        folder.mkdir(parents=True, exist_ok=True)
         if os.geteuid() == 0:
             os.chown(folder, HOST_USER, HOST_USER)
         return self._start(folder, writes_snapshot=True)
