@@ -1,6 +1,5 @@
 """Running the server, and stopping it without cutting a landing short."""
 
-import gc
 import logging
 import socket
 import sys
@@ -13,6 +12,7 @@ import uvicorn
 from control_plane.config.load import load_config
 from control_plane.console.routes import require_bare_url
 from control_plane.errors import GateError
+from control_plane.gate import memory
 from control_plane.gate.gate import Gate, open_gate, sole_server
 from control_plane.server.app import build_app
 from control_plane.server.connections import CappedConnection
@@ -61,7 +61,7 @@ def serve(folder: Path, host: str, port: int) -> None:
                 ws="none",
                 timeout_graceful_shutdown=5,
             )
-            gc.freeze()  # Or each large diff has the collector walk every imported module again.
+            memory.collect_promptly()
             state.address.write_text(url)
             log.info(
                 "serving",
