@@ -12,13 +12,11 @@ from control_plane.git.repository import open_repository
 from control_plane.runs.jobs import job_on
 from control_plane.runs.runner import open_runner
 from control_plane.sandboxes.choice import pick_sandbox, set_up
+from control_plane.sandboxes.interface import WHAT_IT_NEEDS
 from control_plane.sandboxes.platform import require_linux
 from control_plane.text import decode, one_line
 
-_WHAT_IT_NEEDS = (
-    "A sandbox needs `python3` with `ctypes`, `git` and `sh`; see docs/sandboxes.md. "
-    "`--sandbox` chooses another kind."
-)
+_WHAT_IT_NEEDS = f"{WHAT_IT_NEEDS} `--sandbox` chooses another kind."
 
 
 def with_sandbox(config: Config, asked: SandboxKind | None) -> Config:

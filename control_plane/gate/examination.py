@@ -39,12 +39,13 @@ from control_plane.runs.hints import config_hints
 from control_plane.runs.jobs import job_on
 from control_plane.runs.runner import judge_run, open_runner
 from control_plane.sandboxes.choice import advice, set_up
-from control_plane.sandboxes.interface import OnOutput
+from control_plane.sandboxes.interface import DOCTOR, WHAT_IT_NEEDS, OnOutput
 from control_plane.state.audit import read_audit
 from control_plane.state.database import Database
 from control_plane.state.folder import StateFolder, find_state
 from control_plane.state.journal import Journal
 from control_plane.state.tokens import Tokens
+from control_plane.text import sentence
 from schemas.validation import problems
 
 _REMIND_OF_RECOVERY = timedelta(days=7)
@@ -97,7 +98,8 @@ def examine(
             try:
                 yield from (Diagnosis(check, *diagnosis) for diagnosis in diagnoses)
             except GateError as error:
-                yield Diagnosis(check, "failed", error.reason, error.how_to_fix)
+                fix = error.how_to_fix.replace(DOCTOR, WHAT_IT_NEEDS)  # This is `doctor` speaking.
+                yield Diagnosis(check, "failed", error.reason, fix)
 
 
 Diagnoses = Iterator[tuple[Literal["ok", "advice", "failed"], str, str | None]]
@@ -220,11 +222,11 @@ def _launcher(
         yield "advice", "No report arrived, so a proof counts the whole launcher as one test.", fix
     if verdict != "PASS":
         folders = {path.name for path in repository.root.iterdir() if path.is_dir() and repository.files}
-        hints = config_hints(config, result.run, folders - {".git", *store.entries(tree)})
-        raise GateError(
-            f"{verdict} on the branch's tip, since {why}.",
-            "\n".join(["It seems to need this under [launcher] in the config:", *hints])
-            if hints
-            else "That suits a test that awaits its change. For a missing dependency, see docs/launchers.md.",
-        )
+        hints = config_hints(config, result.run, repository.root, folders - {".git", *store.entries(tree)})
+        fix = "For a missing program or dependency, see docs/launchers.md."
+        if hints:
+            fix = "\n".join(["It seems to need this under [launcher] in the config:", *hints])
+        elif not result.run.not_started:
+            fix = f"That suits a test that awaits its change. {fix}"
+        raise GateError(sentence(f"{verdict} on the branch's tip, since {why}"), fix)
     yield "ok", "PASS on the branch's tip", None

@@ -18,6 +18,7 @@ from control_plane.recording.recorder import Recorder
 from control_plane.runs.queue import Ask, Priority, RunQueue
 from control_plane.sandboxes.interface import OnOutput
 from control_plane.state.runs import KnownRun
+from control_plane.text import sentence
 
 
 class Adoption(NamedTuple):
@@ -95,7 +96,8 @@ def adopt(
             continue
         if known.verdict != "PASS" and not force:
             raise GateError(
-                f"The verdict on the merged tree is {known.verdict}, since {known.why}. Nothing was changed.",
+                f"The verdict on the merged tree is {known.verdict}, since {sentence(known.why)} "
+                "Nothing was changed.",
                 "Have the change proposed again on HEAD, or pass --force, which goes on the record.",
             )
         attempts[launcher] = list(runs.archive.attempts(known))

@@ -13,7 +13,7 @@ from control_plane.merging.stack import Stack
 from control_plane.runs.owed_reports import JudgedTicket, settled
 from control_plane.runs.queue import Ask, Priority, RunQueue
 from control_plane.state.runs import KnownRun
-from control_plane.text import quote_path
+from control_plane.text import quote_path, sentence
 
 _TRIES = 3
 
@@ -71,7 +71,7 @@ class Trials:
                 continue  # It may guide the search, but rejects no change.
             if run and run.verdict != "PASS" and stack.counts_against(prefix, run.started_at):
                 return Failure(
-                    f"On the merged tree, {quote_path(launcher)} gave {run.verdict}: {run.why}.", run
+                    f"On the merged tree, {quote_path(launcher)} gave {run.verdict}: {sentence(run.why)}", run
                 )
         return Failure(f"It could not be tested. {trial.faults[-1]}") if len(trial.faults) >= _TRIES else None
 

@@ -12,7 +12,7 @@ from control_plane.record.paths import DEPLOYED_STATE, attestation_path, receipt
 from control_plane.record.proof import Proof
 from control_plane.record.report import Listing, names_the_report, report_of
 from control_plane.record.verdict import Judgement, judge, lowered
-from control_plane.text import quote_path, same_but_for_line_endings, sha256
+from control_plane.text import quote_path, same_but_for_line_endings, sentence, sha256
 
 
 def statement(landing: Landing) -> str:
@@ -122,7 +122,7 @@ def replay(case: Case) -> str:
     signed, replayed = case.landing.verdict, case.replayer(case.landing)
     if replayed.verdict != signed:
         raise GateError(
-            f"The run could not be reproduced: {signed} is signed, and here {replayed.why}.",
+            f"The run could not be reproduced: {signed} is signed, and here {sentence(replayed.why)}",
             "Read its output. The launcher needs the dependencies and settings that it had at the gate; "
             "with those, this points to a flaky test or a false receipt.",
         )

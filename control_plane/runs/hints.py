@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from control_plane.config.load import Config
@@ -19,10 +20,11 @@ _KEY_OF_COMPLAINT = {
 _TRACING = re.compile(r"LeakSanitizer has encountered a fatal error|(?i:ptrace).*Operation not permitted")
 _MISSING = re.compile(r"No such file|NoSuchFile|ENOENT|FileNotFound|: not found")
 _IN_ETC = re.compile(r"(?<![\w./-])/etc/\w[\w.+-]*", re.ASCII)
+_HOME_OF_A_VENV = re.compile(r"^home *= *(/.*?)\s*$", re.MULTILINE)
 _LAST_BYTES = 256 << 10
 
 
-def config_hints(config: Config, run: Run, untracked: Collection[str] = ()) -> list[str]:
+def config_hints(config: Config, run: Run, checkout: Path, untracked: Collection[str] = ()) -> list[str]:
     """Lines of TOML for the `[launcher]` table. Each replaces that key's line, if there is one.
 
     `untracked` are the folders at the top of the checkout that the branch lacks.
@@ -39,6 +41,7 @@ def config_hints(config: Config, run: Run, untracked: Collection[str] = ()) -> l
     complaints = [line for line in said.splitlines() if _MISSING.search(line)]
     wanted = list(_left_in_the_checkout(launcher, complaints, untracked))
     if config.sandbox.kind == "bwrap":
+        wanted += _interpreters(checkout, [*launcher.read_only, *launcher.copies, *wanted], complaints)
         wanted += _hidden_in_etc(launcher, complaints)
     if wanted and config.sandbox.kind != "kubernetes":
         folders = _as_toml([*launcher.read_only, *wanted])
@@ -60,13 +63,33 @@ def _left_in_the_checkout(
             yield Folder(source=Path(name), target=name)
 
 
+def _interpreters(checkout: Path, folders: Sequence[Folder], complaints: Sequence[str]) -> list[Folder]:
+    """A venv holds only a link to its Python, which pyenv and uv keep outside /usr."""
+    shown, prefixes = _shown(folders), set()
+    for venv in folders:
+        if any(f"{venv.target}/bin/python" in line for line in complaints):
+            with suppress(OSError):
+                settings = decode((checkout / venv.source.expanduser() / "pyvenv.cfg").read_bytes())
+                prefixes |= {Path(home).parent for home in _HOME_OF_A_VENV.findall(settings)}
+    return [
+        Folder(source=prefix, target=str(prefix))
+        for prefix in sorted(prefixes)
+        # Without the standard library, it is a folder such as ~/.local, which holds much else.
+        if any(prefix.glob("lib/python3*/os.py")) and not any(map(prefix.is_relative_to, shown))
+    ]
+
+
 def _hidden_in_etc(launcher: LauncherConfig, complaints: Sequence[str]) -> Iterator[Folder]:
     # A folder that is shown in part has had its secrets left out on purpose.
-    shown = [mount.target for mount in find_system().folders] + [each.target for each in launcher.read_only]
+    shown = _shown(launcher.read_only)
     named = {path for line in complaints for path in _IN_ETC.findall(line)}
     for path in sorted(named):
         if Path(path).is_dir() and not any(PurePosixPath(each).is_relative_to(path) for each in shown):
             yield Folder(source=Path(path), target=path)
+
+
+def _shown(folders: Sequence[Folder]) -> list[str]:
+    return [mount.target for mount in find_system().folders] + [each.target for each in folders]
 
 
 def _as_toml(folders: Sequence[Folder]) -> str:

@@ -12,6 +12,8 @@ from control_plane.record.report import Report
 Stream = Literal["stdout", "stderr"]
 Limit = Literal["time", "memory", "output"]
 OnOutput = Callable[[Stream, bytes], None]
+DOCTOR = "Run `uni-gate doctor`, which starts a sandbox and names the fix."
+WHAT_IT_NEEDS = "A sandbox needs `python3` with `ctypes`, `git` and `sh`; see docs/sandboxes.md."
 
 
 @dataclass(frozen=True)

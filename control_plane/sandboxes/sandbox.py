@@ -12,7 +12,7 @@ from control_plane.errors import SandboxFault
 from control_plane.record.report import REPORT_VARIABLE
 from control_plane.sandboxes.differences import Differences
 from control_plane.sandboxes.folders import Folders
-from control_plane.sandboxes.interface import CutShort, Job, Limit, OnOutput, Run, Stream
+from control_plane.sandboxes.interface import DOCTOR, CutShort, Job, Limit, OnOutput, Run, Stream
 from control_plane.sandboxes.junit import read_report
 from control_plane.sandboxes.runtime import HELD_UP_SECONDS, KILLED, Exit, Process, TransientFault, held_up
 from control_plane.text import decode, one_line
@@ -30,8 +30,8 @@ from sandbox_worker.messages import (
     read_message,
 )
 
-DOCTOR = "Run `uni-gate doctor`, which starts a sandbox and names the fix."
 _ROOM_OR_DOCTOR = f"{DOCTOR} A large tree or copy may need a higher `launcher.disk_mib` and `memory_mib`."
+_OPEN_UP = "Each folder in `launcher.read_only` and `copies` must be readable by everyone: `chmod -R o+rX`."
 _SET_UP_SECONDS = 600  # For each of the worker's own steps. The launcher's time starts at the report.
 
 
@@ -167,7 +167,8 @@ class Sandbox:
                 ) from error
         if not isinstance(answer, expected):
             reason = answer.reason if isinstance(answer, Failed) else "it answered out of turn"
-            raise SandboxFault(f"The sandbox could not get ready: {one_line(reason)}.", _ROOM_OR_DOCTOR)
+            fix = _OPEN_UP if expected is Report and "Permission denied" in reason else _ROOM_OR_DOCTOR
+            raise SandboxFault(f"The sandbox could not get ready: {one_line(reason)}.", fix)
         return answer
 
     def _read(self, size: int) -> bytes:

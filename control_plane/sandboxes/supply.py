@@ -11,9 +11,9 @@ from control_plane.config.section import MIB
 from control_plane.errors import GateError, SandboxFault
 from control_plane.sandboxes.differences import Differences
 from control_plane.sandboxes.folders import Folders
-from control_plane.sandboxes.interface import Job, OnOutput, Run, Stop
+from control_plane.sandboxes.interface import DOCTOR, Job, OnOutput, Run, Stop
 from control_plane.sandboxes.runtime import Runtime, TransientFault
-from control_plane.sandboxes.sandbox import DOCTOR, Sandbox
+from control_plane.sandboxes.sandbox import Sandbox
 from control_plane.sandboxes.snapshots import SMALL, Snapshots
 
 

@@ -115,6 +115,12 @@ def test_help_loads_none_of_the_slow_libraries():
     assert not {"mcp", "git", "docker", "pydantic", "httpx2"} & set(loaded)
 
 
+def test_doctor_does_not_take_a_launcher_that_cannot_start_for_a_red_test(open_gate):
+    gate = open_gate({LAUNCHER: "#!/usr/bin/absent\n"})
+    said = gate.cli("doctor", "--launcher", LAUNCHER, status=1).stdout
+    assert "'/usr/bin/absent'.\n" in said and "awaits its change" not in said
+
+
 def test_doctor_names_the_untracked_folder_that_a_launcher_lacks(open_gate):
     launcher = 'exec .venv/run "$UNI_JUNIT_XML"\n'
     gate = open_gate({LAUNCHER: launcher})

@@ -71,7 +71,7 @@ def test_maven_and_chromium_start_without_the_files_that_may_hold_secrets(bench)
 
 def follow_hint(bench, command, **launcher):
     """The failed run's one hint is added to the config, and the command runs again."""
-    [hint] = config_hints(bench.open(**launcher).config, bench.run(command))
+    [hint] = config_hints(bench.open(**launcher).config, bench.run(command), bench.repo.root)
     return bench.open(**launcher | tomllib.loads(hint)).run(command)
 
 
@@ -108,7 +108,19 @@ def test_a_hint_is_the_line_that_makes_the_run_pass(bench, command, launcher):
 @on_bwrap
 @pytest.mark.parametrize("command", ["false", "echo ENOSPC", "cat /etc/ssl/private/key", "ls /etc/absent"])
 def test_there_is_no_hint_where_config_would_not_help_or_would_show_secrets(bench, command):
-    assert config_hints(bench.create().open().config, bench.run(command)) == []
+    assert config_hints(bench.create().open().config, bench.run(command), bench.repo.root) == []
+
+
+@on_bwrap
+def test_a_venv_s_own_python_is_hinted_unless_its_prefix_is_no_installation(bench):
+    root, prefix = bench.create().repo.root, bench.folder / "python"
+    Repo(prefix).write({"bin/python3": ("100755", "#!/bin/sh\n")})
+    bench.repo.write({".venv/pyvenv.cfg": f"home = {prefix}/bin\r\n"})
+    bench.repo.write({".venv/bin/python": ("120000", f"{prefix}/bin/python3")})
+    venv = [{"source": ".venv", "target": ".venv"}]
+    assert config_hints(bench.open(read_only=venv).config, bench.run(".venv/bin/python"), root) == []
+    Repo(prefix).write({"lib/python3.15/os.py": ""})
+    assert follow_hint(bench, ".venv/bin/python", read_only=venv).exit_code == 0
 
 
 @pytest.mark.needs("make", "cc", "npm")

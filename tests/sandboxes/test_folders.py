@@ -83,8 +83,9 @@ def test_a_folder_that_would_leak_or_cover_the_tree_is_a_fault(bench, key, sourc
 def test_a_folder_that_the_launcher_could_not_read_is_a_fault_and_not_a_failure(bench):
     closed = bench.folder / "closed"
     closed.mkdir(mode=0o100)
-    with pytest.raises(SandboxFault, match="Permission denied"):
+    with pytest.raises(SandboxFault, match="Permission denied") as fault:
         bench.create().open(read_only=folder(closed, "closed")).run("true")
+    assert "readable by everyone" in fault.value.how_to_fix
 
 
 @pytest.mark.parametrize("target", ["", ".", "/", "../up", ".git/hooks", "/proc/x", "/tmp", "//proc", "a\nb"])

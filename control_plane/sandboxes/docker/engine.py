@@ -15,9 +15,8 @@ from docker.errors import APIError, DockerException, NotFound
 from docker.types import LogConfig, Mount
 
 from control_plane.errors import SandboxFault
-from control_plane.sandboxes.interface import Stream
+from control_plane.sandboxes.interface import DOCTOR, Stream
 from control_plane.sandboxes.runtime import TransientFault
-from control_plane.sandboxes.sandbox import DOCTOR
 from control_plane.sandboxes.worker import python_command, source_of
 from control_plane.text import one_line
 
