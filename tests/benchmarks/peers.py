@@ -13,6 +13,7 @@ from swerex.runtime.abstract import Command
 
 from tests.benchmarks.workload import next_diff
 from tests.support.gate import LAUNCHER
+from tests.support.interpreter import PYTHON_AND_PACKAGES
 from tests.support.repos import Repo
 
 
@@ -51,7 +52,7 @@ async def llm_sandbox(folder, image, clean_up):
 async def swe_rex(folder, image, clean_up):
     """Its server is mounted ready-made, so that it installs nothing at start-up."""
     logging.disable(logging.INFO)
-    shared = {sys.prefix, sys.base_prefix} - {"/usr"}
+    shared = [each["source"] for each in PYTHON_AND_PACKAGES]
     options = ["--user=0", f"--volume={folder}:/work", f"--env=PATH={sys.prefix}/bin:/usr/bin:/bin"]
     deployment = DockerDeployment(
         image=image, pull="never", docker_args=options + [f"--volume={x}:{x}:ro" for x in shared]

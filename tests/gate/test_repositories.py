@@ -1,5 +1,6 @@
 """Repositories as operators really have them."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 from tests.support.fidelity import DEPLOYED_STATE, assert_faithful
 from tests.support.gate import BASE_FILES, EDIT, LAUNCHER, SPEC, new_file
+from tests.support.interpreter import PYTHON_AND_PACKAGES
 from tests.support.repos import Repo
 from tests.support.waiting import eventually
 
@@ -148,13 +150,8 @@ def test_it_lands_a_change_to_this_project_whose_launcher_runs_this_project_s_te
     repo.commit(
         {name: text for name, text in BASE_FILES.items() if name != "fruit.txt"} | {LAUNCHER: launcher}
     )
-    folders = ", ".join(
-        f'{{"source": "{path}", "target": "{path}"}}' for path in {sys.prefix, sys.base_prefix} - {"/usr"}
-    )
-    gate, path = (
-        open_gate(repo=repo, env={"UNI_GATE_LAUNCHER__READ_ONLY": f"[{folders}]"}),
-        "control_plane/record/verdict.py",
-    )
+    gate = open_gate(repo=repo, env={"UNI_GATE_LAUNCHER__READ_ONLY": json.dumps(PYTHON_AND_PACKAGES)})
+    path = "control_plane/record/verdict.py"
     source = repo.read(path)
     for edited, verdict in (
         (source + "\n# A harmless remark.\n", "PASS"),

@@ -13,6 +13,7 @@ import pytest
 
 from control_plane.record.report import Listing
 from control_plane.runs.runner import judge_run
+from tests.support.interpreter import PYTHON
 
 pytestmark = pytest.mark.parametrize("kind", ["bwrap"])
 PAGE = Path(__file__).parents[2] / "docs/recipes.md"
@@ -76,8 +77,7 @@ def test_pytest_in_a_venv_with_an_editable_install(bench):
         shutil.copytree(Path(find_spec(name).origin).parent, packages / name)
     shutil.copy(find_spec("py").origin, packages)
     (packages / "__editable__.app.pth").write_text(f"{root}/src\n")
-    if not Path(sys.base_prefix).is_relative_to("/usr"):
-        config["read_only"].append({"source": sys.base_prefix, "target": sys.base_prefix})
+    config["read_only"] += PYTHON
     bench.open(**config)
     patch, test = {"src/app.py": "ANSWER = 42\n"}, "test_app::test_answer"
     assert_only_the_patch_passes(bench, "check.sh", patch, test, "41 == 42", {"test_app.py": None})

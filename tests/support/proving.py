@@ -1,11 +1,13 @@
 """A small Python project whose real pytest suite runs behind a gate."""
 
 import json
+import sys
 import time
 from importlib.util import find_spec
 from pathlib import Path
 
 from tests.support.gate import LAUNCHER
+from tests.support.interpreter import PYTHON
 from tests.support.waiting import eventually
 
 PYTEST_LAUNCHER = (
@@ -72,12 +74,16 @@ PROJECT = {
 
 
 def with_pytest(packages=None, **more):
-    """A gate's settings that lend its launchers the pytest that runs these tests."""
+    """A gate's settings that lend its launchers the pytest that runs these tests.
+
+    Its Python comes too, since another version would compile all of pytest again in each sandbox.
+    """
     packages = packages or Path(find_spec("pytest").origin).parents[1]
+    folders = [{"source": str(packages), "target": "/opt/packages"}, *PYTHON]
     env = {"PYTHONPATH": "/work/src:/opt/packages", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     return {
-        "UNI_GATE_LAUNCHER__READ_ONLY": json.dumps([{"source": str(packages), "target": "/opt/packages"}]),
-        "UNI_GATE_LAUNCHER__ENV": json.dumps(env),
+        "UNI_GATE_LAUNCHER__READ_ONLY": json.dumps(folders),
+        "UNI_GATE_LAUNCHER__ENV": json.dumps(env | {"PATH": f"{sys.base_prefix}/bin:$PATH"}),
     } | {f"UNI_GATE_PROOF__{key.upper()}": str(value) for key, value in more.items()}
 
 
