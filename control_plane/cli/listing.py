@@ -47,6 +47,7 @@ def _print_list(requests: list[Summary], total: int | None, as_json: bool, if_em
         return print_json({"proposals": [each.model_dump() for each in requests]} | counted)
     if not requests:
         return say(if_empty)
+    has_several_branches = len({each.branch for each in requests}) > 1
     rows = (
         (
             each.request_id[:8],
@@ -58,7 +59,7 @@ def _print_list(requests: list[Summary], total: int | None, as_json: bool, if_em
             each.proposer,
             each.file_count,
             each.flag_count or "",
-            each.title,
+            f"[{each.branch}] {each.title}" if has_several_branches else each.title,
             each.tag,
         )
         for each in requests

@@ -102,7 +102,7 @@ def outcome_lines(request: Standing) -> Iterator[Line]:
         yield from _quoted(request.output_tail)
         yield f"{request.verdict}: {request.why}", STYLES[request.verdict]
         yield f"  tag      {request.tag}", ""
-        yield f"  receipt  {request.receipt_path}", ""
+        yield f"  receipt  {request.receipt_path} in the public folder", ""
         yield from _quoted(request.merge.output_tail)
         yield f"  merge    {_merge(request)}", STYLES.get(request.merge.state, "")
         return

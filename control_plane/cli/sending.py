@@ -72,6 +72,7 @@ def _with_defaults(repo: Path, change: Change, status: dict[str, Any]) -> dict[s
             None if change.branch else status["head"],
             status["limits"]["diff"]["max_bytes"],
         )
+        diff = outgoing.heading_for(change.branch, status["branch"]) + diff
     if not (message or change.title):
         raise GateError("The change has no title.", "Give --title, with one line that says what it does.")
     papers = {"spec_path": change.spec, "red_launcher_path": change.launcher}

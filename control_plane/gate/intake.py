@@ -158,7 +158,9 @@ class Intake:
     def _require_free_tag(self, change: CheckedChange, earlier: Request | None) -> None:
         holder = self.requests.holding(change.tag)
         if holder and not (holder.state == "pending" and earlier and holder.id == earlier.id):
-            if holder.outcome:
+            if self.readiness.branch_of(holder.change) != self.readiness.branch_of(change):
+                advice = "That is the same diff, for another branch. Put a line of text above yours."
+            elif holder.outcome:
                 advice = (
                     f"This very diff has landed today, with the verdict {holder.outcome.verdict}. "
                     "Change it, or ask "

@@ -22,7 +22,9 @@ from control_plane.git.workbench import Workbench
 from control_plane.git.worktree import NotARegularFile, WorkTree
 from control_plane.text import decode, one_line, quote_path
 
-_CLEAR_THE_WAY = "Commit or stash your own changes to those files. Nothing was changed."
+# Agents read these too.
+_PUT_AWAY = "Nothing is merged until the operator commits or stashes them."
+_MOVE_AWAY = "Nothing is merged until the operator moves it. `git status --ignored` shows it."
 _OUR_LOCK = b"uni-gate is merging. If it was killed, `uni-gate sync` finishes the merge.\n"
 _FEW_PATHS = 100
 Reader = Callable[[str], bytes | None]
@@ -146,7 +148,7 @@ class Checkout:
             self._refresh(env)  # A file may only have been saved again.
             if (done := read_tree()).status:
                 said = one_line(done.stderr.strip())
-                raise InTheWay(f"Your own changes are in the way: {said}", _CLEAR_THE_WAY)
+                raise InTheWay(f"The checkout's own changes are in the way: {said}", _PUT_AWAY)
 
     def _refresh(self, env: Mapping[str, str] | None = None) -> None:
         """It looks at every file of the checkout."""
@@ -165,7 +167,7 @@ class Checkout:
             elif resuming and found == b"" and (old is None or store.size_of(old.oid)):
                 (self._root / path).unlink()  # Git was killed between making the file and filling it.
             elif blocker := self._untracked_in_the_way(store, old_tree, new_tree, path):
-                raise InTheWay(f"The untracked {quote_path(blocker)} is in the way.", _CLEAR_THE_WAY)
+                raise InTheWay(f"In the checkout, {blocker} is in the way.", _MOVE_AWAY)
         if written:
             staged = self._staged()
             unstaged = {path: new for path, (old, new) in written.items() if staged.get(path) == old}
@@ -185,17 +187,18 @@ class Checkout:
         return None
 
     def _untracked_in_the_way(self, store: TreeReader, old_tree: str, new_tree: str, path: str) -> str | None:
-        """Git would overwrite an ignored file without a word."""
+        """Git would overwrite an ignored file without a word. No name is given that the change lacks."""
         root, parts = self._root, path.split("/")
         if store.blob_entry_at(new_tree, path) is None:
             return None
         for depth in range(1, len(parts) + 1):
             name = "/".join(parts[:depth])
             if (root / name).is_symlink() or (root / name).is_file():
-                return None if store.blob_entry_at(old_tree, name) else name
+                return None if store.blob_entry_at(old_tree, name) else f"the untracked {quote_path(name)}"
         inside = (file for file in (root / path).rglob("*") if file.is_symlink() or not file.is_dir())
         names = (os.fspath(file.relative_to(root)) for file in inside)
-        return next((name for name in names if not store.entry_at(old_tree, name)), None)
+        is_all_tracked = all(store.entry_at(old_tree, name) for name in names)
+        return None if is_all_tracked else f"an untracked file in {quote_path(path)}"
 
     def _staged(self) -> dict[str, Entry]:
         rows = (row.partition("\t") for row in self._git.line("ls-files", "-z", "--stage").split("\0") if row)

@@ -40,6 +40,11 @@ def _subject(message: str) -> str:
     return " ".join(message.partition("\n\n")[0].split())
 
 
+def heading_for(branch: str | None, own_branch: str | None) -> str:
+    """A tag comes from the diff's bytes, so without this a backport would find its tag taken."""
+    return "" if branch in (None, own_branch) else f"For {branch}\n\n"
+
+
 def diff_as_text(store: ObjectStore, old_tree: str, new_tree: str, limit: int) -> str:
     """In UTF-8, so a file in any other encoding goes as binary. Past `limit` bytes it may be cut short."""
 

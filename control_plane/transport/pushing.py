@@ -123,7 +123,7 @@ def proposal_of(proposer: str, push: Push, pack: bytes, served: ServedRefs, conf
     spec, launcher = default_papers(config.branch, None, None)
     return Proposal(
         proposer,
-        read_diff(diff, config.diff),
+        read_diff(outgoing.heading_for(branch, served.default) + diff, config.diff),
         spec,
         launcher,
         None,

@@ -287,3 +287,27 @@ def test_an_agent_hears_of_a_review_that_asks_for_changes(open_flow):
         assert "part `review`" in reply["how_to_fix"]
         assert "Name it better." in gate.read(request_id, "review")
         gate.decide(request_id, "deny")
+
+
+def test_one_fix_merges_onto_each_branch_on_the_same_day_by_each_way_in(open_flow):
+    gate = open_flow(env={"UNI_GATE_BRANCH__OTHERS": '["release/*"]'})
+    branches = ("main", "release/1", "release/2", "release/3")
+    for branch in branches[1:]:
+        gate.repo.git("branch", branch)
+    clone = gate.clone()
+    clone.commit({"fixed": "yes\n"}, "Fix it")
+    ids = [clone.push(branch=branch) for branch in branches[:2]]
+    options = ("--branch", branches[2], "--wait", "0", "--json")
+    proposed = gate.cli("propose", *options, cwd=clone.root, status=3)
+    ids.append(json.loads(proposed.stdout)["data"]["request_id"])
+    diff = clone.raw("diff", "--full-index", "HEAD^").decode()
+    assert "line of text above" in gate.send(diff, branch=branches[3])["how_to_fix"]
+    ids.append(gate.submit(f"A backport\n{diff}", branch=branches[3]))
+    assert "[release/1] Fix it" in gate.cli("pending").stdout
+    for request_id, branch in zip(ids, branches, strict=True):
+        assert (gate.facts(request_id)["flag_count"], gate.approve(request_id)["merge"]["state"]) == (
+            0,
+            "merged",
+        )
+        assert gate.repo.git("show", f"{branch}:fixed") == "yes"
+    gate.verify()

@@ -54,6 +54,16 @@ def test_an_edit_in_the_way_stays_and_the_merge_follows_once_it_is_gone(gate, na
     assert gate.outcome(request_id)["merge"]["state"] == "merged"
 
 
+def test_an_agent_does_not_learn_the_names_of_the_operator_s_own_files(gate):
+    request_id = gate.add("drafts")
+    gate.repo.write({"drafts/private-name": "precious\n"})
+    gate.decide(request_id)
+    assert "in drafts is in the way" in gate.held_up(request_id)
+    assert "private-name" not in str(gate.outcome(request_id, seconds=0))
+    gate.repo.git("stash", "--all")
+    assert gate.outcome(request_id)["merge"]["state"] == "merged"
+
+
 def test_edits_elsewhere_stay_staged_or_not_as_they_were(gate):
     gate.repo.write({"fruit.txt": "staged\n", "scrap": "untracked\n"})
     gate.repo.git("add", "fruit.txt")

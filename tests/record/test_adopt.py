@@ -79,7 +79,7 @@ def test_the_operator_s_other_edits_stay_where_they_were(open_gate):
         (lambda repo, data: repo.write({"ignored": "precious\n"}), "untracked ignored is in the way"),
         (
             lambda repo, data: repo.write({"ignored/inside": "precious\n"}),
-            "untracked ignored/inside is in the way",
+            "an untracked file in ignored is in the way",
         ),
         (lambda repo, data: repo.write({".git/MERGE_HEAD": repo.head()}), "under way"),
         (lambda repo, data: repo.git("tag", "-f", data["tag"], "HEAD"), "fails verification"),

@@ -96,8 +96,8 @@ class Clone(Repo):
         env = GIT_ENV | {"GIT_TERMINAL_PROMPT": "0"}
         return subprocess.run(command, cwd=self.root, env=env, capture_output=True, text=True)
 
-    def push(self, topic="work"):
-        done = self.attempt("push", "origin", f"HEAD:refs/for/main/{topic}".rstrip("/"))
+    def push(self, topic="work", branch="main"):
+        done = self.attempt("push", "origin", f"HEAD:refs/for/{branch}/{topic}".rstrip("/"))
         assert done.returncode == 0, done.stderr
         return re.search(r"Request (\w+)", done.stderr)[1]
 
