@@ -12,7 +12,7 @@ from functools import cache, partial
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.effort import IN_CI, IS_THOROUGH, examples
+from tests.effort import GATE_SETTINGS, IN_CI, IS_THOROUGH, examples
 
 settings.register_profile(
     "seeded",
@@ -86,8 +86,11 @@ def open_gate(tmp_path):
     """Starts a live gate with the given files and options, and stops it afterwards."""
     from tests.support.gate import running_gate
 
+    def start(files=None, env=None, **options):
+        return stack.enter_context(running_gate(tmp_path, files, env=GATE_SETTINGS | (env or {}), **options))
+
     with ExitStack() as stack:
-        yield lambda files=None, **options: stack.enter_context(running_gate(tmp_path, files, **options))
+        yield start
 
 
 @pytest.fixture

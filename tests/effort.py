@@ -7,6 +7,8 @@ from hypothesis import settings
 
 IN_CI = bool(os.environ.get("CI"))
 IS_THOROUGH = IN_CI or bool(os.environ.get("UNI_TEST_SLOW"))
+# Most gates are gone before they would use a second spare sandbox.
+GATE_SETTINGS = {} if IS_THOROUGH else {"UNI_GATE_SANDBOX__SPARES": "1"}
 
 
 def examples(most, **more):
