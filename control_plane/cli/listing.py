@@ -47,7 +47,7 @@ def _print_list(requests: list[Summary], total: int | None, as_json: bool, if_em
         return print_json({"proposals": [each.model_dump() for each in requests]} | counted)
     if not requests:
         return say(if_empty)
-    has_several_branches = len({each.branch for each in requests}) > 1
+    shows_branch = len({each.branch for each in requests}) > 1
     rows = (
         (
             each.request_id[:8],
@@ -59,15 +59,14 @@ def _print_list(requests: list[Summary], total: int | None, as_json: bool, if_em
             each.proposer,
             each.file_count,
             each.flag_count or "",
-            f"[{each.branch}] {each.title}" if has_several_branches else each.title,
+            *([each.branch] if shows_branch else []),
+            each.title,
             each.tag,
         )
         for each in requests
     )
-    print_table(
-        ("ID", "ASKED (UTC)", "STATE", "TESTS", "PROOF", "MERGE", "FROM", "FILES", "FLAGS", "TITLE", "TAG"),
-        rows,
-    )
+    columns = ["ID", "ASKED (UTC)", "STATE", "TESTS", "PROOF", "MERGE", "FROM", "FILES", "FLAGS"]
+    print_table([*columns, *(["BRANCH"] if shows_branch else []), "TITLE", "TAG"], rows)
     if total and total > len(requests):
         note(f"The newest {len(requests):,} of {total:,}. --limit gives more.")
     for each in requests:

@@ -303,7 +303,7 @@ def test_one_fix_merges_onto_each_branch_on_the_same_day_by_each_way_in(open_flo
     diff = clone.raw("diff", "--full-index", "HEAD^").decode()
     assert "line of text above" in gate.send(diff, branch=branches[3])["how_to_fix"]
     ids.append(gate.submit(f"A backport\n{diff}", branch=branches[3]))
-    assert "[release/1] Fix it" in gate.cli("pending").stdout
+    assert "release/1  Fix it" in gate.cli("pending").stdout
     for request_id, branch in zip(ids, branches, strict=True):
         assert (gate.facts(request_id)["flag_count"], gate.approve(request_id)["merge"]["state"]) == (
             0,

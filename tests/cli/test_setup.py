@@ -121,6 +121,14 @@ def test_doctor_does_not_take_a_launcher_that_cannot_start_for_a_red_test(open_g
     assert "'/usr/bin/absent'.\n" in said and "awaits its change" not in said
 
 
+def test_doctor_does_not_send_its_user_to_doctor(gate):
+    gate.repo.write({"large/file": bytes(3 << 20)})
+    copies = json.dumps([{"source": "large", "target": "large"}])
+    env = {"UNI_GATE_LAUNCHER__DISK_MIB": "1", "UNI_GATE_LAUNCHER__COPIES": copies}
+    said = gate.cli("doctor", status=1, env=env).stdout
+    assert "launcher.disk_mib" in said and "uni-gate doctor" not in said
+
+
 def test_doctor_names_the_untracked_folder_that_a_launcher_lacks(open_gate):
     launcher = 'exec .venv/run "$UNI_JUNIT_XML"\n'
     gate = open_gate({LAUNCHER: launcher})
